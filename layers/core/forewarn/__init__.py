@@ -1,0 +1,1 @@
+"""The code that is deployed: rules (domain), outside services (adapters) and steps."""

@@ -1,0 +1,88 @@
+"""Frozen records to DynamoDB attributes and back, guided by their type annotations.
+
+A field at its default is left out, so a field's name and default are part of the stored format.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, fields, is_dataclass
+from datetime import UTC, date, datetime
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+T = TypeVar("T")
+Item = dict[str, Any]
+Codec = tuple[Callable[[Any], Item], Callable[[Item], Any]]
+
+
+def encode(record: Any) -> Item:
+    return {
+        name: write(value)
+        for name, (default, (write, _)) in _layout(record.__class__).items()
+        if (value := getattr(record, name)) != default and value is not None
+    }
+
+
+def decode(kind: type[T], item: Item) -> T:
+    entries = {}
+    for name, (default, (_, read)) in _layout(kind).items():  # type: ignore[arg-type]
+        if name in item:
+            entries[name] = read(item[name])
+        elif default is None:
+            entries[name] = None
+    return kind(**entries)
+
+
+def encode_moment(moment: date) -> Item:
+    """An instant as seconds since 1970, which sorts and is small; a date as its ISO text."""
+    if isinstance(moment, datetime):
+        return {"N": f"{moment.timestamp():.6f}".rstrip("0").rstrip(".")}
+    return {"S": moment.isoformat()}
+
+
+def _decode_moment(value: Item) -> date:
+    if "N" in value:
+        return datetime.fromtimestamp(float(value["N"]), UTC)
+    return date.fromisoformat(value["S"])
+
+
+_SCALARS: dict[object, Codec] = {
+    str: (lambda v: {"S": v}, lambda a: a["S"]),
+    bool: (lambda v: {"BOOL": v}, lambda a: a["BOOL"]),
+    int: (lambda v: {"N": str(v)}, lambda a: int(a["N"])),
+    float: (lambda v: {"N": f"{v:.6f}"}, lambda a: float(a["N"])),
+    date: (encode_moment, _decode_moment),
+    datetime: (encode_moment, _decode_moment),
+    Any: (lambda v: {"S": json.dumps(v, ensure_ascii=False)}, lambda a: json.loads(a["S"])),
+}
+
+
+@cache
+def _layout(kind: type) -> dict[str, tuple[object, Codec]]:
+    hints = get_type_hints(kind)
+    layout = {}
+    for field in fields(kind):
+        default = field.default if field.default_factory is MISSING else field.default_factory()
+        if default is MISSING and NoneType in get_args(hints[field.name]):
+            default = None
+        layout[field.name] = (default, _codec(hints[field.name]))
+    return layout
+
+
+def _codec(hint: Any) -> Codec:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is UnionType:
+        return _codec(arguments[0])  # X | None, or date | datetime, which share a codec
+    if origin is tuple:
+        write, read = _codec(arguments[0])
+        return lambda v: {"L": [write(e) for e in v]}, lambda a: tuple(map(read, a["L"]))
+    if origin is Mapping:
+        write, read = _codec(arguments[1])
+        return (
+            lambda v: {"M": {key: write(e) for key, e in v.items()}},
+            lambda a: {key: read(e) for key, e in a["M"].items()},
+        )
+    if isinstance(hint, type) and is_dataclass(hint):
+        return lambda v: {"M": encode(v)}, lambda a: decode(hint, a["M"])
+    return _SCALARS[hint]

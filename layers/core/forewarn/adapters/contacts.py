@@ -1,0 +1,27 @@
+"""The Contacts table, keyed by a hash of the address."""
+
+from collections.abc import Callable
+
+from forewarn.adapters import table
+from forewarn.adapters.runtime import Runtime
+from forewarn.adapters.table import Table
+from forewarn.domain.address import address_key
+from forewarn.domain.contact import Contact, blank, forget_at
+
+TABLE = Table("CONTACTS_TABLE", Contact, lambda contact: table.expiry_keys(forget_at(contact)))
+
+
+def get(rt: Runtime, address: str) -> Contact:
+    return table.get(rt, TABLE, address_key(address)) or blank(address)
+
+
+def change(rt: Runtime, address: str, rule: Callable[[Contact], Contact | None]) -> Contact | None:
+    """The contact as written, or None if `rule` changed nothing."""
+
+    def apply(stored: Contact | None) -> Contact | None:
+        contact = stored or blank(address)
+        changed = rule(contact)
+        return None if changed == contact else changed
+
+    written = table.change(rt, TABLE, address_key(address), apply)
+    return written.after if written else None

@@ -1,0 +1,35 @@
+"""What a step works with: the stack's resources, its settings and the time it has left."""
+
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+from forewarn.domain.settings import Settings
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    client: Callable[[str], Any]  # a boto3 client by service name, made on first use
+    names: Mapping[str, str]  # tables, queues and secrets, by their environment variable
+    settings: Settings
+    content: tuple[Path, ...]  # folders to search for templates, the owner's first
+    now: Callable[[], datetime]
+    deadline: datetime  # when Lambda ends this invocation
+    threads: int
+
+
+def side_by_side(rt: Runtime, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Start `work` on each item as it is produced, and wait for all of them.
+
+    No thread outlives this call: a worker past its deadline must be dead, not frozen.
+    """
+    if rt.threads == 1:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(rt.threads) as pool:
+        return list(pool.map(work, items))

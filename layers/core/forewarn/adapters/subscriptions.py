@@ -1,0 +1,52 @@
+"""The Subscriptions table, keyed by the owner's id."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from forewarn.adapters import table
+from forewarn.adapters.codec import Item
+from forewarn.adapters.runtime import Runtime
+from forewarn.adapters.table import Changed, Table
+from forewarn.domain.address import address_key
+from forewarn.domain.subscription import Tracked, make_due
+
+LANE = "plan"
+
+
+def _extras(tracked: Tracked) -> Item:
+    lane = table.lane_keys(LANE, tracked.subscription.id) if tracked.due_at else {}
+    return {"address": {"S": address_key(tracked.subscription.email)}, **lane}
+
+
+TABLE = Table("SUBSCRIPTIONS_TABLE", Tracked, _extras)
+
+
+def get(rt: Runtime, subscription_id: str) -> Tracked | None:
+    return table.get(rt, TABLE, subscription_id)
+
+
+def change(
+    rt: Runtime, seen: Tracked, rule: Callable[[Tracked], Tracked | None]
+) -> Changed[Tracked] | None:
+    return table.change_from(rt, TABLE, seen.subscription.id, seen, lambda t: t and rule(t))
+
+
+def due_ids(rt: Runtime, now: datetime) -> Iterator[str]:
+    return table.due_keys(rt, TABLE, LANE, now)
+
+
+def of_address(rt: Runtime, address: str) -> list[Tracked]:
+    found = table.get_many(rt, TABLE, table.keys_by_address(rt, TABLE, address_key(address)))
+    return [tracked for tracked in found.values() if tracked.subscription.email == address]
+
+
+def plan_again(rt: Runtime, address: str) -> None:
+    """Have the scan look at an address's subscriptions, after a bar on its mail was lifted."""
+    for tracked in of_address(rt, address):
+        change(rt, tracked, lambda stored: _touched(stored, rt.now()))
+
+
+def _touched(tracked: Tracked, now: datetime) -> Tracked:
+    # Written even if it is due already: a scan that read it earlier must lose its write.
+    return replace(make_due(tracked, now), revision="")

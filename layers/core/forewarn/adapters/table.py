@@ -1,0 +1,207 @@
+"""The one way that records are read from and written to DynamoDB.
+
+Every write replaces a whole item, on condition that its revision is still the one that was read,
+and gives it a new random revision. That token also lets a write whose reply was lost, and which
+the SDK then repeated, recognise its own work.
+"""
+
+import heapq
+import random
+import secrets
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+from botocore.exceptions import ClientError
+
+from forewarn.adapters.codec import Item, decode, encode, encode_moment
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.errors import TryLater, UnreadableItem
+from forewarn.domain.values import digest
+
+R = TypeVar("R")
+
+FORMAT = 1
+SHARDS = 4  # may be raised, never lowered: items stay in the shard they were written to
+PAGE = 100
+MAX_TRIES = 25
+
+
+@dataclass(frozen=True)
+class Table(Generic[R]):
+    variable: str  # the environment variable that names it
+    kind: type[R]
+    extras: Callable[[R], Item] = lambda _: {}  # index keys and expiry, derived from the record
+
+
+@dataclass(frozen=True)
+class Changed(Generic[R]):
+    """A write that took effect."""
+
+    before: R | None
+    after: R
+
+
+def get(rt: Runtime, table: Table[R], key: str) -> R | None:
+    reply = _call(rt, table, "get_item", Key=_key(key), ConsistentRead=True)
+    return read_item(table, reply["Item"]) if "Item" in reply else None
+
+
+def get_many(rt: Runtime, table: Table[R], keys: Iterable[str]) -> dict[str, R]:
+    name, unique, found = rt.names[table.variable], list(dict.fromkeys(keys)), {}
+    for start in range(0, len(unique), PAGE):
+        wanted = [_key(key) for key in unique[start : start + PAGE]]
+        request = {name: {"Keys": wanted, "ConsistentRead": True}}
+        for _ in _tries():
+            reply = rt.client("dynamodb").batch_get_item(RequestItems=request)
+            for item in reply["Responses"].get(name, []):
+                found[item["pk"]["S"]] = read_item(table, item)
+            if not (request := reply.get("UnprocessedKeys")):
+                break
+    return found
+
+
+def change(
+    rt: Runtime, table: Table[R], key: str, rule: Callable[[R | None], R | None]
+) -> Changed[R] | None:
+    """Read a record, and store what `rule` makes of it, unless that is None or the same."""
+    return change_from(rt, table, key, get(rt, table, key), rule)
+
+
+def change_from(
+    rt: Runtime, table: Table[R], key: str, seen: R | None, rule: Callable[[R | None], R | None]
+) -> Changed[R] | None:
+    """`change` for a record already read. After a lost race, `rule` sees the winner's record."""
+    for _ in _tries():
+        wanted: Any = rule(seen)
+        if wanted is None or wanted == seen:
+            return None
+        new = replace(wanted, revision=secrets.token_urlsafe(12))
+        if _put(rt, table, key, new, _revision(seen)):
+            return Changed(seen, new)
+        current = get(rt, table, key)
+        if _revision(current) == new.revision:
+            return Changed(seen, new)
+        seen = current
+    raise AssertionError("_tries raises when it runs out")
+
+
+def delete(rt: Runtime, table: Table[R], key: str) -> None:
+    _call(rt, table, "delete_item", Key=_key(key))
+
+
+def scan_page(
+    rt: Runtime, table: Table[R], after: str | None = None, **options: Any
+) -> tuple[list[Item], str | None]:
+    """One page of raw items, and the key to go on from. `options` are DynamoDB's own."""
+    start = {"ExclusiveStartKey": _key(after)} if after else {}
+    reply = _call(rt, table, "scan", ConsistentRead=True, **start, **options)
+    return reply["Items"], reply.get("LastEvaluatedKey", _key(None))["pk"]["S"]
+
+
+def read_item(table: Table[R], item: Item) -> R:
+    try:
+        if int(item["format"]["N"]) > FORMAT:
+            raise UnreadableItem(f"a {table.kind.__name__} item was written by a newer release")
+        return decode(table.kind, item)
+    except (KeyError, TypeError, ValueError) as error:
+        raise UnreadableItem(f"a {table.kind.__name__} item is damaged") from error
+
+
+def lane_keys(lane: str, key: str, shards: int = SHARDS) -> Item:
+    """The partition of the due index that an item belongs to."""
+    return {"lane": {"S": f"{lane}#{int(digest(key), 16) % shards}"}}
+
+
+def expiry_keys(moment: datetime | None) -> Item:
+    return {"ttl": {"N": str(int(moment.timestamp()))}} if moment else {}
+
+
+def due_keys(
+    rt: Runtime, table: Table[R], lane: str, until: datetime, shards: int = SHARDS
+) -> Iterator[str]:
+    """Keys that the index says are due, earliest first. It may lag, so it only proposes."""
+    streams = [
+        (item for page in _due(rt, table, lane, n, until, Limit=PAGE) for item in page["Items"])
+        for n in range(shards)
+    ]
+    for item in heapq.merge(*streams, key=lambda item: float(item["due_at"]["N"])):
+        yield item["pk"]["S"]
+
+
+def count_due(
+    rt: Runtime, table: Table[R], lane: str, until: datetime, enough: int, shards: int = SHARDS
+) -> int:
+    """How many are due. Counting stops once it has passed `enough`."""
+    total = 0
+    for shard in range(shards):
+        for page in _due(rt, table, lane, shard, until, Select="COUNT"):
+            total += page["Count"]
+            if total > enough:
+                return total
+    return total
+
+
+def keys_by_address(rt: Runtime, table: Table[R], address_key: str) -> list[str]:
+    pages = _query(rt, table, "address", "address = :p", {":p": {"S": address_key}})
+    return [item["pk"]["S"] for page in pages for item in page["Items"]]
+
+
+def _due(
+    rt: Runtime, table: Table[R], lane: str, shard: int, until: datetime, **options: Any
+) -> Iterator[Item]:
+    bounds = {":p": {"S": f"{lane}#{shard}"}, ":s": encode_moment(until)}
+    return _query(rt, table, "due", "lane = :p AND due_at <= :s", bounds, **options)
+
+
+def _query(
+    rt: Runtime, table: Table[R], index: str, condition: str, bounds: Item, **options: Any
+) -> Iterator[Item]:
+    options |= {"KeyConditionExpression": condition, "ExpressionAttributeValues": bounds}
+    while True:
+        page = _call(rt, table, "query", IndexName=index, **options)
+        yield page
+        if "LastEvaluatedKey" not in page:
+            return
+        options["ExclusiveStartKey"] = page["LastEvaluatedKey"]
+
+
+def _put(rt: Runtime, table: Table[R], key: str, record: R, revision: str | None) -> bool:
+    item = {**_key(key), "format": {"N": str(FORMAT)}, **encode(record), **table.extras(record)}
+    condition: Item = {"ConditionExpression": "attribute_not_exists(pk)"}
+    if revision:
+        condition = {
+            "ConditionExpression": "revision = :seen",
+            "ExpressionAttributeValues": {":seen": {"S": revision}},
+        }
+    try:
+        _call(rt, table, "put_item", Item=item, **condition)
+    except ClientError as error:
+        if error.response["Error"].get("Code") != "ConditionalCheckFailedException":
+            raise
+        return False
+    return True
+
+
+def _tries() -> Iterator[None]:
+    for tried in range(MAX_TRIES):
+        if tried > 1:
+            time.sleep(random.uniform(0, min(1.0, 0.005 * 2**tried)))
+        yield
+    raise TryLater("DynamoDB is too busy")
+
+
+def _revision(record: Any) -> str | None:
+    return record.revision if record else None
+
+
+def _key(key: str | None) -> Item:
+    return {"pk": {"S": key}}
+
+
+def _call(rt: Runtime, table: Table[R], operation: str, **arguments: Any) -> Any:
+    return getattr(rt.client("dynamodb"), operation)(
+        TableName=rt.names[table.variable], **arguments
+    )

@@ -1,0 +1,139 @@
+"""Sharing a rate, a daily quota and a monthly budget among workers that do not know each other.
+
+A worker books a run of evenly spaced slots for its whole batch in one write. Urgent mail does not
+queue behind bulk bookings: it takes slots at once, and bulk slots move back by as much.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from forewarn.domain.settings import Delivery
+
+ACCOUNT_SHARE = 0.8  # of SES's limits, leaving the rest to the account's other senders
+URGENT_QUOTA_SHARE = 0.1
+DUE_NOW_BUDGET_SHARE = 0.2  # of the month's checks, which checking ahead may not touch
+UNLIMITED = 10**9
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    """SES's limits. Until SES has been asked, those of its sandbox."""
+
+    per_second: float = 1.0
+    per_day: int = 200
+    sent_today: int = 0
+    read_at: datetime | None = None
+    revision: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    per_second: float
+    per_day: int
+
+
+@dataclass(frozen=True, slots=True)
+class Pace:
+    free_at: Mapping[str, datetime] = field(default_factory=dict)  # by queue
+    yielded_seconds: float = 0.0  # how far urgent mail has ever moved bulk slots back
+    booked: int = 0  # slots ever booked
+    by_hour: Mapping[str, int] = field(default_factory=dict)  # the last day's, by epoch hour
+    revision: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Booking:
+    starts_at: datetime
+    count: int
+    gap_seconds: float
+    first_serial: int
+    yielded_seconds: float
+    hour: str
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """Paid checks in one calendar month (UTC)."""
+
+    spent: int = 0
+    revision: str = ""
+
+
+def limits_of(delivery: Delivery, account: Account) -> Limits:
+    return Limits(
+        delivery.max_per_second or account.per_second * ACCOUNT_SHARE,
+        delivery.max_per_day or int(account.per_day * ACCOUNT_SHARE),
+    )
+
+
+def quota_of(limits: Limits, queue: str) -> int:
+    kept = 0 if queue == "urgent" else int(limits.per_day * URGENT_QUOTA_SHARE)
+    return limits.per_day - kept
+
+
+def used_today(pace: Pace, now: datetime) -> int:
+    return sum(_last_day(pace, now).values())
+
+
+def quota_left(pace: Pace, limits: Limits, queue: str, now: datetime) -> int:
+    return max(0, quota_of(limits, queue) - used_today(pace, now))
+
+
+def offer(
+    pace: Pace, limits: Limits, queue: str, wanted: int, now: datetime, latest: datetime
+) -> Booking:
+    """As many of the wanted slots as the quota allows and as start by `latest`."""
+    starts_at = max(now, pace.free_at.get(queue, now))
+    fit = (latest - starts_at).total_seconds() * limits.per_second // 1 + 1
+    count = max(0, min(wanted, int(fit), quota_left(pace, limits, queue, now)))
+    gap = 1 / limits.per_second
+    return Booking(starts_at, count, gap, pace.booked, pace.yielded_seconds, str(_hour(now)))
+
+
+def book(pace: Pace, booking: Booking, queue: str, now: datetime) -> Pace:
+    if not booking.count:
+        return pace
+    length = timedelta(seconds=booking.count * booking.gap_seconds)
+    free_at = {**pace.free_at, queue: booking.starts_at + length}
+    yielded = pace.yielded_seconds
+    if queue == "urgent":
+        free_at["bulk"] = max(now, free_at.get("bulk", now)) + length
+        yielded += length.total_seconds()
+    by_hour = _last_day(pace, now)
+    by_hour[booking.hour] = by_hour.get(booking.hour, 0) + booking.count
+    booked = pace.booked + booking.count
+    return replace(pace, free_at=free_at, yielded_seconds=yielded, booked=booked, by_hour=by_hour)
+
+
+def give_back(pace: Pace, booking: Booking, unused: int) -> Pace:
+    """Return quota for slots in which SES accepted nothing."""
+    left = max(0, pace.by_hour.get(booking.hour, 0) - unused)
+    return replace(pace, by_hour={**pace.by_hour, booking.hour: left})
+
+
+def slot_time(booking: Booking, index: int, yielded_seconds: float = 0.0) -> datetime:
+    moved = max(0.0, yielded_seconds - booking.yielded_seconds)
+    return booking.starts_at + timedelta(seconds=index * booking.gap_seconds + moved)
+
+
+def drain_hours(backlog: int, pace: Pace, limits: Limits, now: datetime) -> float:
+    """Roughly how long a backlog of bulk mail will take."""
+    beyond_today = max(0, backlog - quota_left(pace, limits, "bulk", now))
+    return max(backlog / limits.per_second / 3600, 24 * beyond_today / quota_of(limits, "bulk"))
+
+
+def affordable(budget: Budget, monthly: int, due_now: int, ahead: int) -> int:
+    """How many checks the budget covers, taking those for mail that is due now first."""
+    first = max(0, min(due_now, monthly - budget.spent))
+    ahead_limit = monthly - int(monthly * DUE_NOW_BUDGET_SHARE)
+    return first + max(0, min(ahead, ahead_limit - budget.spent - first))
+
+
+def _hour(moment: datetime) -> int:
+    return int(moment.timestamp() // 3600)
+
+
+def _last_day(pace: Pace, now: datetime) -> dict[str, int]:
+    # 25 hours, so that any rolling 24 lie within them.
+    return {hour: n for hour, n in pace.by_hour.items() if int(hour) >= _hour(now) - 24}

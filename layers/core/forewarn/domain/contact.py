@@ -1,0 +1,181 @@
+"""What Forewarn has learned about one address. No import of subscriptions writes this."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from forewarn.domain.address import address_key
+from forewarn.domain.settings import FREE_PROVIDER, Validation
+
+SOFT_BOUNCES_TO_SUPPRESS = 3
+INCONCLUSIVE_TRIES = 3
+INCONCLUSIVE_PAUSE = timedelta(hours=1)  # long enough for greylisting to pass
+DEAD_DOMAIN_LIFE = timedelta(days=30)  # domains come back, and asking DNS again is free
+MUTED_TERMS_KEPT = 50
+SIGNUP_COOL_DOWN = timedelta(minutes=15)
+SIGNUPS_PER_DAY = 3
+SIGNUP_MEMORY = timedelta(days=7)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    result: str  # valid, risky, inconclusive or invalid
+    by: str  # a provider's name, "owner" or "import"
+    at: datetime
+    detail: str = ""
+    tries: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Suppression:
+    cause: str  # bounce or complaint
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Contact:
+    key: str
+    email: str | None = None  # absent once erased
+    verdict: Verdict | None = None
+    lease_until: datetime | None = None  # a worker is paying for a check
+    confirmed_at: datetime | None = None
+    opted_in: Mapping[str, datetime] = field(default_factory=dict)  # category: time of consent
+    opted_out: Mapping[str, datetime] = field(default_factory=dict)
+    muted_terms: tuple[str, ...] = ()  # "not about this renewal"
+    suppression: Suppression | None = None
+    # Both by when the mail was sent, so that the order in which events arrive does not matter.
+    delivered_at: datetime | None = None
+    soft_bounces: Mapping[str, datetime] = field(default_factory=dict)  # by message key
+    signups: tuple[datetime, ...] = ()
+    erased_at: datetime | None = None
+    revision: str = ""
+
+
+def blank(address: str) -> Contact:
+    return Contact(address_key(address), address)
+
+
+def is_suppressed(contact: Contact) -> bool:
+    return bool(contact.suppression) or len(contact.soft_bounces) >= SOFT_BOUNCES_TO_SUPPRESS
+
+
+def standing_verdict(contact: Contact, rules: Validation, now: datetime) -> Verdict | None:
+    """The stored verdict, unless it came from DNS alone and no longer settles the matter."""
+    verdict = contact.verdict
+    if verdict is None or verdict.by != FREE_PROVIDER:
+        return verdict
+    if verdict.result == "invalid":
+        return verdict if now < verdict.at + DEAD_DOMAIN_LIFE else None
+    return verdict if rules.provider == FREE_PROVIDER else None
+
+
+def is_proven(contact: Contact) -> bool:
+    return bool(contact.confirmed_at or contact.delivered_at)
+
+
+def check_time(contact: Contact, rules: Validation, now: datetime) -> datetime | None:
+    """From when the address may be checked, or None if there is nothing more to learn."""
+    if is_proven(contact) or is_suppressed(contact) or contact.erased_at:
+        return None
+    verdict = standing_verdict(contact, rules, now)
+    if verdict is None:
+        return now
+    if verdict.result == "inconclusive" and verdict.tries < INCONCLUSIVE_TRIES:
+        return max(now, verdict.at + INCONCLUSIVE_PAUSE)
+    return None
+
+
+def lease(contact: Contact, rules: Validation, now: datetime, until: datetime) -> Contact | None:
+    """Take the sole right to pay for a check, if one is wanted and nobody else holds it."""
+    if check_time(contact, rules, now) != now:
+        return None
+    if contact.lease_until and now < contact.lease_until:
+        return None
+    return replace(contact, lease_until=until)
+
+
+def release(contact: Contact, held_until: datetime) -> Contact | None:
+    return replace(contact, lease_until=None) if contact.lease_until == held_until else None
+
+
+def judge(contact: Contact, verdict: Verdict) -> Contact | None:
+    """Store a verdict, never in place of a conclusive one that was paid for."""
+    old = contact.verdict
+    if contact.erased_at or (old and old.by != FREE_PROVIDER and old.result != "inconclusive"):
+        return None
+    if old and old.result == verdict.result == "inconclusive":
+        verdict = replace(verdict, tries=old.tries + 1)
+    return replace(contact, verdict=verdict, lease_until=None)
+
+
+def suppress(contact: Contact, cause: str, at: datetime) -> Contact:
+    return contact if contact.suppression else replace(contact, suppression=Suppression(cause, at))
+
+
+def note_delivery(contact: Contact, sent_at: datetime) -> Contact:
+    latest = max(sent_at, contact.delivered_at or sent_at)
+    later = {key: at for key, at in contact.soft_bounces.items() if at > latest}
+    return replace(contact, delivered_at=latest, soft_bounces=later)
+
+
+def note_soft_bounce(contact: Contact, message_key: str, sent_at: datetime) -> Contact:
+    """An out-of-office reply is a soft bounce too, but of mail that was also delivered."""
+    if contact.delivered_at and sent_at <= contact.delivered_at:
+        return contact
+    return replace(contact, soft_bounces={message_key: sent_at, **contact.soft_bounces})
+
+
+def opt_out(contact: Contact, category: str, now: datetime) -> Contact:
+    if category in contact.opted_out:
+        return contact
+    return replace(
+        contact,
+        opted_out={**contact.opted_out, category: now},
+        opted_in=_without(contact.opted_in, category),
+        signups=(),  # the way back must not wait for a cool-down
+    )
+
+
+def lift_opt_out(contact: Contact, category: str) -> Contact:
+    return replace(contact, opted_out=_without(contact.opted_out, category))
+
+
+def mute(contact: Contact, term: str) -> Contact:
+    if term in contact.muted_terms:
+        return contact
+    return replace(contact, muted_terms=(*contact.muted_terms, term)[-MUTED_TERMS_KEPT:])
+
+
+def unmute(contact: Contact, term: str | None) -> Contact:
+    return replace(contact, muted_terms=tuple(t for t in contact.muted_terms if t != term))
+
+
+def ask_to_confirm(contact: Contact, now: datetime) -> Contact:
+    """Note a sign-up that may be mailed; one during the cool-down changes nothing."""
+    today = tuple(at for at in contact.signups if now - at < timedelta(days=1))
+    if len(today) >= SIGNUPS_PER_DAY or (today and now - today[-1] < SIGNUP_COOL_DOWN):
+        return contact
+    return replace(contact, signups=(*today, now))
+
+
+def confirm(contact: Contact, address: str, category: str, now: datetime) -> Contact:
+    return replace(
+        lift_opt_out(contact, category),
+        email=address,
+        erased_at=None,  # the person has come back of their own accord
+        confirmed_at=contact.confirmed_at or now,
+        opted_in={category: now, **contact.opted_in},
+    )
+
+
+def forget_at(contact: Contact) -> datetime | None:
+    """When a contact that exists only for an unanswered sign-up may be deleted."""
+    paid = contact.verdict and contact.verdict.by != FREE_PROVIDER
+    wishes = contact.opted_out or contact.muted_terms or contact.erased_at
+    if not contact.signups or paid or wishes or contact.confirmed_at or is_suppressed(contact):
+        return None
+    return contact.signups[-1] + SIGNUP_MEMORY
+
+
+def _without(times: Mapping[str, datetime], category: str) -> dict[str, datetime]:
+    return {name: at for name, at in times.items() if name != category}

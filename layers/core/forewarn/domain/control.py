@@ -1,0 +1,121 @@
+"""Fleet-wide switches: the pause, the guards that stop sending, and the rules in force."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+BREAKER_UNKNOWNS, BREAKER_WINDOW = 5, 100
+HOLDS = {"quota": timedelta(minutes=15), "account": timedelta(minutes=5)}
+
+# SES reviews an account at 5% bounces or 0.1% complaints.
+MAX_BOUNCE_RATE, MIN_MAIL_FOR_BOUNCES = 0.04, 200
+MAX_COMPLAINT_RATE, MIN_COMPLAINTS = 0.0008, 3
+REPUTATION_MEMORY = 10_000  # counts are halved here, so that old mail weighs less
+
+
+@dataclass(frozen=True, slots=True)
+class Switch:
+    """Whether mail may go. A stack with no such record is new, and paused."""
+
+    paused: bool = True
+    paused_by: str = "deploy"  # deploy, operator or reputation
+    note: str = ""
+    unknowns: tuple[int, ...] = ()  # serial numbers of the latest attempts with no answer
+    tripped: bool = False
+    hold_until: datetime | None = None  # SES refused for the account's sake
+    hold_cause: str = ""
+    revision: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    """What SES's events have told us, over all mail."""
+
+    through: datetime | None = None  # when the latest mail with an event was sent
+    mails: int = 0
+    bounces: int = 0
+    complaints: int = 0
+    revision: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """The settings that the scan last ran with, and how far it has replanned for them."""
+
+    fingerprint: str = ""
+    settings: str = ""
+    changed_at: datetime | None = None
+    replanning: bool = False
+    cursor: str | None = None
+    revision: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Pulse:
+    """The scan's latest sign of life."""
+
+    scanned_at: datetime | None = None
+    probed_at: datetime | None = None
+    overdue_seconds: int = 0
+    revision: str = ""
+
+
+def stopped_by(switch: Switch, now: datetime) -> str | None:
+    """What stops mail now: deploy, operator, reputation, breaker, quota or account."""
+    if switch.paused:
+        return switch.paused_by
+    if switch.tripped:
+        return "breaker"
+    return switch.hold_cause if switch.hold_until and now < switch.hold_until else None
+
+
+def pause(switch: Switch, by: str, note: str = "") -> Switch:
+    return replace(switch, paused=True, paused_by=by, note=note)
+
+
+def resume(switch: Switch) -> Switch:
+    return replace(switch, paused=False, note="", hold_until=None)
+
+
+def hold(switch: Switch, cause: str, note: str, now: datetime) -> Switch:
+    if stopped_by(switch, now):
+        return switch
+    return replace(switch, hold_until=now + HOLDS[cause], hold_cause=cause, note=note)
+
+
+def note_unknowns(switch: Switch, serial: int, count: int = 1) -> Switch:
+    if switch.tripped:
+        return switch
+    latest = tuple(sorted((*switch.unknowns, *[serial] * count))[-BREAKER_UNKNOWNS:])
+    tripped = len(latest) == BREAKER_UNKNOWNS and latest[-1] - latest[0] < BREAKER_WINDOW
+    return replace(switch, unknowns=latest, tripped=tripped)
+
+
+def reset_breaker(switch: Switch) -> Switch:
+    return replace(switch, unknowns=(), tripped=False)
+
+
+def hear(heard: Heard, news: Heard) -> Heard:
+    halve = 2 if heard.mails >= REPUTATION_MEMORY else 1
+    return replace(
+        heard,
+        through=max(filter(None, (heard.through, news.through)), default=None),
+        mails=heard.mails // halve + news.mails,
+        bounces=heard.bounces // halve + news.bounces,
+        complaints=heard.complaints // halve + news.complaints,
+    )
+
+
+def reputation_risk(heard: Heard) -> str | None:
+    if heard.mails < MIN_MAIL_FOR_BOUNCES:
+        return None
+    if heard.bounces >= MAX_BOUNCE_RATE * heard.mails:
+        return f"{heard.bounces} hard bounces in the last {heard.mails} mails"
+    if heard.complaints >= max(MIN_COMPLAINTS, MAX_COMPLAINT_RATE * heard.mails):
+        return f"{heard.complaints} complaints in the last {heard.mails} mails"
+    return None
+
+
+def adopt(rules: Rules, fingerprint: str, settings: str, now: datetime) -> Rules:
+    if not rules.fingerprint or fingerprint == rules.fingerprint:
+        return replace(rules, fingerprint=fingerprint, settings=settings)
+    return Rules(fingerprint, settings, now, replanning=True, revision=rules.revision)

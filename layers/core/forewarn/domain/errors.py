@@ -1,0 +1,25 @@
+"""Failures, each named for the response it needs."""
+
+
+class BadInput(ValueError):
+    """The caller must correct a value. The text says which, and why."""
+
+
+class NotFound(Exception):
+    """The caller named something that is not stored."""
+
+
+class Conflict(Exception):
+    """The request is well formed, but what is stored forbids it."""
+
+
+class BadContent(Exception):
+    """The owner must correct forewarn.toml or a template. The text names the file."""
+
+
+class TryLater(Exception):
+    """Nothing is wrong with the work itself; something it needs is not available now."""
+
+
+class UnreadableItem(Exception):
+    """A stored item is damaged, or was written by a newer release."""

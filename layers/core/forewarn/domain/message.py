@@ -1,0 +1,239 @@
+"""The ledger record of one mail, and every change that it may undergo.
+
+A change returns None when the record is no longer in the state and attempt that the caller saw.
+The store applies it to the current record and writes only if nobody else has written since.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from forewarn.domain.values import digest
+
+FINAL = ("sent", "skipped")
+NEVER = datetime(9999, 1, 1, tzinfo=UTC)  # the due time of mail that waits for an operator
+MAX_FAILURES = 3
+HISTORY_KEPT = 12
+MAX_WORDS = 300
+
+# How long a job may take to be picked up before it counts as lost and is handed out again.
+JOB_PATIENCE = {"urgent": timedelta(minutes=2), "bulk": timedelta(minutes=10)}
+
+# How long SES's events get to settle an unknown mail before it may be resent.
+EVENT_GRACE = timedelta(minutes=30)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    at: datetime
+    state: str
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    at: datetime
+    words: str = ""  # the receiving server's, where there are any
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    key: str  # "<kind>-<digest>", the kind being reminder, api or signup
+    nonce: str  # tells this record's attempts from those of a deleted one with the same key
+    to: str
+    owed_at: datetime  # from when it could go
+    keep_until: datetime
+    state: str = "pending"
+    attempt: int = 1
+    reason: str | None = None  # why it was skipped
+    waiting_for: str | None = None  # why it is pending: check, send_hours, or SES's refusal
+    due_at: datetime | None = None
+    send_by: datetime | None = None
+    category: str | None = None
+    confirmed: bool = False
+    on_unknown: str | None = None
+    subscription_id: str | None = None
+    term: date | None = None
+    days_before: int | None = None
+    caller_id: str | None = None
+    claimed_at: datetime | None = None
+    sent_at: datetime | None = None
+    ses_id: str | None = None
+    was_unknown: bool = False
+    resends: int = 0
+    failures: int = 0
+    # accepted, delivered, bounced, soft_bounced, complained, rejected, delayed, opened
+    facts: Mapping[str, Fact] = field(default_factory=dict)
+    history: tuple[Change, ...] = ()
+    revision: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What one call to SES came to."""
+
+    result: str  # accepted, refused, bad_request or unknown
+    detail: str = ""  # SES's id when accepted, else the error
+    cause: str = ""  # of a refusal: rate, quota, account, unverified or network
+
+
+def reminder_key(subscription_id: str, term: date | None, days_before: int) -> str:
+    return f"reminder-{digest(subscription_id, str(term), days_before)}"
+
+
+def api_key(caller_id: str) -> str:
+    return f"api-{digest(caller_id)}"
+
+
+def signup_key(address: str, asked_at: datetime, opt_outs: object) -> str:
+    return f"signup-{digest(address, asked_at.isoformat(), str(opt_outs))}"
+
+
+def kind_of(message: Message) -> str:
+    return message.key.partition("-")[0]
+
+
+def queue_of(message: Message) -> str:
+    return "bulk" if kind_of(message) == "reminder" else "urgent"
+
+
+def may_have_gone(message: Message) -> bool:
+    return message.was_unknown or message.state in ("sending", "sent")
+
+
+def created(message: Message, now: datetime) -> Message:
+    return replace(message, history=(Change(now, message.state, message.reason or ""),))
+
+
+def is_as_seen(message: Message, seen: Message, *states: str) -> bool:
+    return message.state in states and (message.nonce, message.attempt) == (
+        seen.nonce,
+        seen.attempt,
+    )
+
+
+def hand_out(message: Message, now: datetime) -> Message:
+    return replace(message, due_at=now + JOB_PATIENCE[queue_of(message)])
+
+
+def postpone(message: Message, seen: Message, until: datetime, why: str | None) -> Message | None:
+    if not is_as_seen(message, seen, "pending"):
+        return None
+    owed_at = until if why == "send_hours" else message.owed_at
+    return replace(message, due_at=_in_time(message, until), waiting_for=why, owed_at=owed_at)
+
+
+def wake(message: Message, now: datetime) -> Message | None:
+    if message.state != "pending" or message.waiting_for != "check":
+        return None
+    return hand_out(message, now)
+
+
+def skip(message: Message, seen: Message, reason: str, now: datetime) -> Message | None:
+    if not is_as_seen(message, seen, "pending"):
+        return None
+    return _move(message, "skipped", now, reason, reason=reason)
+
+
+def reopen(message: Message, now: datetime, note: str, **changes: Any) -> Message:
+    """Every return to pending takes the next attempt number, which fences slower workers."""
+    changes = {"due_at": now, "attempt": message.attempt + 1, **changes}
+    return _move(message, "pending", now, note, **changes)
+
+
+def claim(
+    message: Message, seen: Message, to: str, now: datetime, deadline: datetime
+) -> Message | None:
+    """Take the sole right to call SES. The worker is certainly dead after `deadline`."""
+    if not is_as_seen(message, seen, "pending"):
+        return None
+    return _move(message, "sending", now, to=to, claimed_at=now, due_at=deadline)
+
+
+def settle(
+    message: Message, seen: Message, outcome: Outcome, now: datetime, on_unknown: str
+) -> Message | None:
+    if not is_as_seen(message, seen, "sending", "unknown"):
+        return None
+    match outcome.result:
+        case "accepted":
+            return _move(message, "sent", now, sent_at=message.claimed_at, ses_id=outcome.detail)
+        case "refused":
+            until = now if outcome.cause == "rate" else retry_time(message, now)
+            due_at = _in_time(message, until)
+            return reopen(message, now, outcome.detail, due_at=due_at, waiting_for=outcome.cause)
+        case "bad_request":
+            return _move(message, "failed", now, outcome.detail, due_at=NEVER)
+    return _doubt(message, now, outcome.detail, on_unknown) if message.state == "sending" else None
+
+
+def reap(message: Message, now: datetime, on_unknown: str) -> Message | None:
+    if message.state != "sending" or not is_due(message, now):
+        return None
+    return _doubt(message, now, "the worker died", on_unknown)
+
+
+def note_failure(message: Message, seen: Message, error: str, now: datetime) -> Message | None:
+    """Count a fault of the message itself, such as a template that cannot render it."""
+    if not is_as_seen(message, seen, "pending"):
+        return None
+    if message.failures + 1 >= MAX_FAILURES:
+        return _move(message, "failed", now, error, due_at=NEVER)
+    return reopen(message, now, error, failures=message.failures + 1)
+
+
+def resend(message: Message, seen: Message, now: datetime, note: str) -> Message | None:
+    if not is_as_seen(message, seen, "unknown", "failed"):
+        return None
+    resends = message.resends + (message.state == "unknown")
+    return reopen(message, now, note, resends=resends, failures=0, owed_at=now)
+
+
+def drop(message: Message, seen: Message, now: datetime) -> Message | None:
+    if not is_as_seen(message, seen, "unknown", "failed"):
+        return None
+    return _move(message, "skipped", now, "dropped by an operator", reason="withdrawn")
+
+
+def withdraw(message: Message, now: datetime) -> Message | None:
+    if may_have_gone(message) or message.state == "skipped":
+        return None
+    return _move(message, "skipped", now, "withdrawn", reason="withdrawn")
+
+
+def record_fact(message: Message, name: str, fact: Fact, ses_id: str, now: datetime) -> Message:
+    """Any event proves that SES accepted the mail. Of several of one kind, the earliest stays."""
+    if message.state != "sent":
+        sent_at = message.claimed_at or fact.at
+        message = _move(message, "sent", now, "SES's event", sent_at=sent_at, ses_id=ses_id)
+    fact = Fact(fact.at, fact.words[:MAX_WORDS])
+    first = min(fact, message.facts.get(name, fact), key=lambda f: (f.at, f.words))
+    return replace(message, facts={**message.facts, name: first})
+
+
+def is_due(message: Message, now: datetime) -> bool:
+    return message.due_at is not None and message.due_at <= now
+
+
+def retry_time(message: Message, now: datetime) -> datetime:
+    """The longer a mail has waited, the longer the pause before its next try."""
+    return now + min(max((now - message.owed_at) / 2, timedelta(minutes=2)), timedelta(hours=4))
+
+
+def _in_time(message: Message, due_at: datetime) -> datetime:
+    return min(due_at, message.send_by or due_at)
+
+
+def _doubt(message: Message, now: datetime, note: str, on_unknown: str) -> Message:
+    once_more = (message.on_unknown or on_unknown) == "resend" and not message.resends
+    due_at = now + EVENT_GRACE if once_more else NEVER
+    return _move(message, "unknown", now, note, was_unknown=True, due_at=due_at)
+
+
+def _move(message: Message, state: str, now: datetime, note: str = "", **changes: Any) -> Message:
+    history = (*message.history, Change(now, state, note[:MAX_WORDS]))
+    if len(history) > HISTORY_KEPT:
+        history = history[:1] + history[1 - HISTORY_KEPT :]
+    changes = {"reason": None, "waiting_for": None, "due_at": None, **changes}
+    return replace(message, state=state, history=history, **changes)

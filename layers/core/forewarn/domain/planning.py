@@ -1,0 +1,100 @@
+"""What a subscription is owed: its reminders, its address check, and the scan's next look."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from forewarn.domain import contact as contacts
+from forewarn.domain import message as messages
+from forewarn.domain import reminders
+from forewarn.domain.contact import Contact
+from forewarn.domain.decision import barred
+from forewarn.domain.message import Message
+from forewarn.domain.reminders import Step, Term
+from forewarn.domain.settings import Settings
+from forewarn.domain.subscription import Tracked, term_date, term_key
+
+
+def new_reminder(
+    tracked: Tracked,
+    term: Term,
+    step: Step,
+    contact: Contact,
+    settings: Settings,
+    now: datetime,
+    nonce: str,
+) -> Message:
+    """The record of a step that is owed: pending, or skipped if it can already not go."""
+    subscription = tracked.subscription
+    moment = reminders.send_time(term, step, now)
+    message = Message(
+        key=messages.reminder_key(subscription.id, term_date(subscription), step.days_before),
+        nonce=nonce,
+        to=subscription.email,
+        owed_at=moment or step.opens_at,
+        # Counted from the end of the term, so the record outlives every chance of a repeat.
+        keep_until=term.ends_at + timedelta(days=settings.delivery.retention_days + 2),
+        due_at=moment,
+        send_by=step.closes_at,
+        category=reminders.CATEGORY,
+        subscription_id=subscription.id,
+        term=term_date(subscription),
+        days_before=step.days_before,
+    )
+    reason = barred(message, contact, subscription.confirmed, settings.validation, now)
+    if reason or moment is None:
+        message = replace(message, state="skipped", reason=reason or "too_late", due_at=None)
+    return messages.created(message, now)
+
+
+def plan(stored: Message | None, wanted: Message, now: datetime) -> Message | None:
+    """Create the reminder, or give one that has not gone a fresh start.
+
+    A pending one takes the next attempt number too: a sender that read the subscription before
+    its latest change must not be able to skip it.
+    """
+    if stored is None:
+        return wanted
+    if wanted.state != "pending" or stored.state not in ("pending", "skipped"):
+        return None
+    if stored.reason == "withdrawn" or (stored.state == "skipped" and stored.was_unknown):
+        return None
+    return messages.reopen(
+        stored,
+        now,
+        "planned again",
+        to=wanted.to,
+        due_at=wanted.due_at,
+        send_by=wanted.send_by,
+        owed_at=stored.owed_at if stored.state == "pending" else wanted.owed_at,
+        waiting_for=stored.waiting_for,
+    )
+
+
+def check_due(
+    tracked: Tracked, term: Term, contact: Contact, settings: Settings, now: datetime
+) -> datetime | None:
+    """When to check the address ahead of its mail, or None if no check would be of use."""
+    subscription = tracked.subscription
+    muted = term_key(subscription.id, term_date(subscription)) in contact.muted_terms
+    if subscription.confirmed or muted or reminders.CATEGORY in contact.opted_out:
+        return None
+    earliest = contacts.check_time(contact, settings.validation, now)
+    if earliest is None:
+        return None
+    moment = max(earliest, reminders.check_opens_at(term, settings))
+    return moment if reminders.steps_ahead(term, moment) else None
+
+
+def next_step_at(term: Term, now: datetime) -> datetime | None:
+    return next((s.opens_at for s in reminders.steps_ahead(term, now) if s.opens_at > now), None)
+
+
+def first_look(tracked: Tracked, settings: Settings, now: datetime) -> datetime | None:
+    """The earliest that these rules can owe the subscription anything, whatever its contact."""
+    term = reminders.term_of(tracked, settings.reminders)
+    steps = reminders.steps_ahead(term, now) if term else []
+    if term is None or not steps:
+        return None
+    if tracked.subscription.confirmed:
+        return steps[0].opens_at
+    return min(steps[0].opens_at, reminders.check_opens_at(term, settings))

@@ -1,0 +1,1 @@
+"""The work of each function, as rules from the domain applied through adapters."""
