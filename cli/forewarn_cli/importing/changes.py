@@ -1,0 +1,87 @@
+"""What one row would do to what is stored."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from forewarn.adapters import contacts, subscriptions, table
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.address import address_key
+from forewarn.domain.contact import Contact, Verdict, blank, is_proven, judge
+from forewarn.domain.subscription import Subscription, Tracked, is_stale, merge
+from forewarn.domain.values import in_utc
+from forewarn_cli.importing.batches import patiently
+from forewarn_cli.reading import Row
+
+OUTCOMES = ("added", "changed", "unchanged", "ended", "reactivated", "moved_earlier")
+LEFT_ALONE = ("stale", "erased")
+CUTS = ("ended", "moved_earlier")
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    outcome: str  # one of OUTCOMES or LEFT_ALONE
+    seen: Tracked | None
+    new: Subscription
+    verdict: str | None = None  # one that the contact lacks
+
+
+def writes_subscription(change: Change) -> bool:
+    return change.outcome != "unchanged" and change.outcome not in LEFT_ALONE
+
+
+def compare(rt: Runtime, rows: Sequence[Row]) -> list[Change]:
+    ids = [row.given["id"] for row in rows]
+    stored = patiently(lambda: table.get_many(rt, subscriptions.TABLE, ids))
+    changes = [_change(stored.get(row.given["id"]), row) for row in rows]
+    known = contacts_of(rt, (c.new.email for c in changes if writes_subscription(c) or c.verdict))
+    return [_with_contact(c, known.get(c.new.email), rt.now()) for c in changes]
+
+
+def contacts_of(rt: Runtime, addresses: Iterable[str]) -> dict[str, Contact]:
+    keys = {address: address_key(address) for address in addresses}
+    found = patiently(lambda: table.get_many(rt, contacts.TABLE, keys.values()))
+    return {address: found.get(key) or blank(address) for address, key in keys.items()}
+
+
+def with_verdict(contact: Contact, result: str, now: datetime) -> Contact | None:
+    if result == "invalid" and is_proven(contact):
+        return None
+    return judge(contact, Verdict(result, by="import", at=now))
+
+
+def _change(seen: Tracked | None, row: Row) -> Change:
+    old = seen.subscription if seen else None
+    new = merge(old, row.given)
+    verdict = None if row.verdict == "invalid" and new.confirmed else row.verdict
+    return Change(_outcome(old, new), seen, new, verdict)
+
+
+def _with_contact(change: Change, contact: Contact | None, now: datetime) -> Change:
+    if contact and contact.erased_at:
+        return Change("erased", change.seen, change.new)
+    if contact and change.verdict and not with_verdict(contact, change.verdict, now):
+        return Change(change.outcome, change.seen, change.new)
+    return change
+
+
+def _outcome(old: Subscription | None, new: Subscription) -> str:
+    if old is None:
+        return "added"
+    if new == old:
+        return "unchanged"
+    if is_stale(old, new):
+        return "stale"
+    if new.status != old.status:
+        return "ended" if new.status == "ended" else "reactivated"
+    if new.status == "active" and _is_earlier(new.expires_at, old.expires_at):
+        return "moved_earlier"
+    return "changed"
+
+
+def _is_earlier(new: date | None, old: date | None) -> bool:
+    if new is None or old is None:
+        return new is not None
+    if isinstance(new, datetime) and isinstance(old, datetime):
+        return new < old
+    return in_utc(new).date() < in_utc(old).date()

@@ -1,0 +1,166 @@
+"""Everything that an import would change, worked out before anything is written."""
+
+import pickle
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import partial
+from typing import IO
+
+from forewarn.adapters import subscriptions, table
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.subscription import Tracked
+from forewarn.domain.values import in_utc
+from forewarn_cli.importing.batches import batched, patiently, streamed
+from forewarn_cli.importing.changes import CUTS, Change, compare, writes_subscription
+from forewarn_cli.reading import Reject, Row
+
+SAFE_PERCENT = 5
+EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Cut:
+    """More of a source ended or moved earlier than an ordinary day explains."""
+
+    source: str
+    count: int
+    running: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    counts: Mapping[str, int]  # by outcome; also verdicts, missing, expiry_removed, still_ended
+    examples: Mapping[str, Sequence[Change]]  # by outcome
+    cuts: Sequence[Cut]
+    unidentified: Reject | None  # the refused row for whose sake nothing missing is ended
+    size: int  # of `changes`
+    changes: Callable[[], Iterator[Change]]  # only those that write something
+
+
+@dataclass
+class _Tally:
+    spool: IO[bytes]  # a million changes wait on disk, in a file that has no name
+    size: int = 0
+    counts: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, list[Change]] = field(default_factory=dict)
+    cut: Counter[str] = field(default_factory=Counter)  # by source, like the next
+    running: Counter[str] = field(default_factory=Counter)
+    sources: set[str] = field(default_factory=set)
+    # Hashes take half the memory of ids, and a collision can only spare a subscription.
+    listed: set[int] = field(default_factory=set)
+    newest: datetime | None = None
+    unidentified: Reject | None = None
+
+
+@contextmanager
+def plan_import(
+    rt: Runtime, rows: Iterable[Row | Reject], end_missing: bool = False
+) -> Iterator[Plan]:
+    with tempfile.TemporaryFile() as spool:
+        tally = _Tally(spool)
+        good = batched(_good_rows(rows, tally, end_missing), table.PAGE)
+        for changes in streamed(rt, partial(compare, rt), good):
+            _count(tally, changes)
+        ending = tally.sources if end_missing and not tally.unidentified else set()
+        # The file's own rows are part of their sources, so cuts that are small among them need
+        # no scan to be known as safe.
+        if wanted := ending | {cut.source for cut in _cuts(tally)}:
+            _scan_sources(rt, tally, wanted, ending)
+        yield Plan(
+            tally.counts,
+            tally.examples,
+            _cuts(tally),
+            tally.unidentified,
+            tally.size,
+            partial(_replay, spool),
+        )
+
+
+def _good_rows(rows: Iterable[Row | Reject], tally: _Tally, end_missing: bool) -> Iterator[Row]:
+    for row in rows:
+        if end_missing:
+            _note_listed(tally, row)
+        if isinstance(row, Row):
+            yield row
+
+
+def _note_listed(tally: _Tally, row: Row | Reject) -> None:
+    if isinstance(row, Reject):
+        if row.id is None:
+            tally.unidentified = tally.unidentified or row
+        tally.listed.add(hash(row.id))
+        return
+    tally.listed.add(hash(row.given["id"]))
+    tally.sources.add(row.given.get("source", "default"))
+    if updated := row.given.get("updated_at"):
+        tally.newest = max(in_utc(updated), tally.newest or in_utc(updated))
+
+
+def _count(tally: _Tally, changes: Sequence[Change]) -> None:
+    for change in changes:
+        tally.counts[change.outcome] += 1
+        tally.counts["verdicts"] += bool(change.verdict)
+        if len(examples := tally.examples.setdefault(change.outcome, [])) < EXAMPLES:
+            examples.append(change)
+        if change.seen is None:
+            continue
+        old, new = change.seen.subscription, change.new
+        tally.running[old.source] += old.status == "active"
+        tally.cut[old.source] += change.outcome in CUTS
+        tally.counts["still_ended"] += old.status == new.status == "ended"
+        if change.outcome == "changed" and old.expires_at and not new.expires_at:
+            tally.counts["expiry_removed"] += 1
+    if writes := [change for change in changes if writes_subscription(change) or change.verdict]:
+        tally.size += len(writes)
+        pickle.dump(writes, tally.spool)
+
+
+def _cuts(tally: _Tally) -> list[Cut]:
+    return [
+        Cut(source, count, tally.running[source])
+        for source, count in sorted(tally.cut.items())
+        if count * 100 > tally.running[source] * SAFE_PERCENT
+    ]
+
+
+def _scan_sources(
+    rt: Runtime, tally: _Tally, sources: Collection[str], ending: Collection[str]
+) -> None:
+    running: Counter[str] = Counter()
+    for page in _pages(rt):
+        missing = []
+        for tracked in page:
+            stored = tracked.subscription
+            if stored.source not in sources or stored.status != "active":
+                continue
+            running[stored.source] += 1
+            if stored.source in ending and hash(stored.id) not in tally.listed:
+                # One that was written after the file's latest change is missing for that reason.
+                updated = stored.updated_at and in_utc(stored.updated_at)
+                newer = updated and tally.newest and updated > tally.newest
+                outcome = "stale" if newer else "ended"
+                missing.append(Change(outcome, tracked, replace(stored, status="ended")))
+                tally.counts["missing"] += not newer
+        _count(tally, missing)
+    for source in sources:
+        tally.running[source] = running[source]
+
+
+def _pages(rt: Runtime) -> Iterator[list[Tracked]]:
+    after = None
+    while True:
+        items, after = patiently(partial(table.scan_page, rt, subscriptions.TABLE, after))
+        yield [table.read_item(subscriptions.TABLE, item) for item in items]
+        if after is None:
+            return
+
+
+def _replay(spool: IO[bytes]) -> Iterator[Change]:
+    end = spool.seek(0, 2)
+    spool.seek(0)
+    while spool.tell() < end:
+        yield from pickle.load(spool)

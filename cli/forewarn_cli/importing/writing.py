@@ -1,0 +1,65 @@
+"""The writes of an import. Each stands alone, so it may be stopped anywhere and run again."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from forewarn.adapters import contacts, subscriptions, table
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.subscription import Tracked, write
+from forewarn_cli.importing.batches import batched, patiently, streamed
+from forewarn_cli.importing.changes import Change, contacts_of, with_verdict, writes_subscription
+from forewarn_cli.importing.planning import plan_import
+from forewarn_cli.reading import Reject, Row
+
+
+def carry_out(rt: Runtime, changes: Iterable[Change]) -> Iterator[tuple[Change, str]]:
+    """Each change once it is done, with its outcome: as planned, `erased` or `overtaken`."""
+    return streamed(rt, partial(_apply, rt), _unless_erased(rt, changes))
+
+
+def store_rows(rt: Runtime, rows: Iterable[Row | Reject]) -> Counter[str]:
+    """Write the good rows with no preview and no question. Returns the counts by outcome."""
+    with plan_import(rt, rows) as plan:
+        counts = Counter(plan.counts)
+        for change, outcome in carry_out(rt, plan.changes()):
+            counts[change.outcome] -= 1
+            counts[outcome] += 1
+    return +counts
+
+
+def _unless_erased(rt: Runtime, changes: Iterable[Change]) -> Iterator[tuple[Change, bool]]:
+    """Asked again just before writing, since the plan may be many minutes old."""
+    for batch in batched(changes, table.PAGE):
+        known = contacts_of(rt, (change.new.email for change in batch))
+        for change in batch:
+            yield change, known[change.new.email].erased_at is None
+
+
+def _apply(rt: Runtime, work: tuple[Change, bool]) -> tuple[Change, str]:
+    change, allowed = work
+    if not allowed:
+        return change, "erased"
+    # The verdict goes first: once the subscription is there, the scan may pay for a check.
+    if change.verdict:
+        rule = partial(with_verdict, result=change.verdict, now=rt.now())
+        patiently(lambda: contacts.change(rt, change.new.email, rule))
+    if writes_subscription(change) and not patiently(lambda: _store(rt, change)):
+        return change, "overtaken"
+    return change, change.outcome
+
+
+def _store(rt: Runtime, change: Change) -> bool:
+    """False if the owner's fields were written since the plan, for that write is the newer."""
+    planned_from = change.seen and change.seen.subscription
+    latest: list[Tracked | None] = []
+
+    def rule(stored: Tracked | None) -> Tracked | None:
+        latest.append(stored)
+        if (stored and stored.subscription) != planned_from:
+            return None
+        return write(stored, change.new, rt.now())
+
+    if table.change_from(rt, subscriptions.TABLE, change.new.id, change.seen, rule):
+        return True
+    return latest[-1] is not None and latest[-1].subscription == change.new

@@ -1,0 +1,153 @@
+"""The text of a cell as a field's value: lenient about spelling, strict about meaning."""
+
+import json
+import re
+from collections.abc import Mapping
+from datetime import UTC, tzinfo
+from functools import cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from forewarn.domain import values
+from forewarn.domain.address import parse_address
+from forewarn.domain.errors import BadInput
+from forewarn.domain.subscription import parse_fields
+from forewarn.domain.values import shown
+from forewarn_cli.reading.headers import fold
+from forewarn_cli.reading.records import NoValue
+from forewarn_cli.reading.spreadsheet import unguarded
+
+NOTHING = frozenset({"", "-", "--", "\u2013", "\u2014", "n/a", "na", "none", "null", "nan", "\\n"})
+_NO_TEXT = frozenset({"", "NULL", "null", "\\N", "N/A", "n/a", "NaN"})  # Null and Nan are names
+_SHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0|SPILL|FORMULA)!)")
+_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
+_INVISIBLE = " \t\n\r\xa0\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
+_NAMED_ADDRESS = re.compile(r"[^<>@]*<([^<>]+)>|\"?([^<>\s\"]+)\"? ?<\2>")
+
+_YES = "true t yes y 1 1.0 on x ja j oui si sí sim wahr vrai verdadero ✓ ✔"
+_NO = "false f no n 0 0.0 off nein nee nej non não falsch faux falso"
+_FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys([*_NO.split(), *NOTHING], False)
+
+
+def meanings(active: str, ended: str) -> dict[str, str]:
+    return dict.fromkeys(active.split(), "active") | dict.fromkeys(ended.split(), "ended")
+
+
+# "Cancelled" is left out: some systems mean that it has ended, others that it will not renew.
+STATUSES = meanings(
+    "active current running live trial trialing trialling intrial pastdue nonrenewing",
+    "ended expired inactive lapsed terminated closed",
+)
+YES_OR_NO_STATUSES = meanings("true t yes y 1", "false f no n 0")
+
+
+def trimmed(cell: str) -> str:
+    text = cell.strip()
+    if not text.isascii():
+        text = text.strip(_INVISIBLE)
+    return unguarded(text) if text[:1] in "'=" else text
+
+
+def read_address(cell: str) -> str:
+    if cell[-1:].isalpha() and ":" not in cell and cell.isascii() and cell[0] != "'":
+        return parse_address(cell)
+    text = trimmed(cell)
+    if not text:
+        raise BadInput("is empty")
+    if named := _NAMED_ADDRESS.fullmatch(text[:1000]):
+        text = named[1] or named[2]
+    elif len(text) > 2 and text[0] == text[-1] and text[0] in "'\"":
+        text = text[1:-1]
+    if text[:7].lower() == "mailto:":
+        text = text[7:]
+    return parse_address(text.rstrip(",;"))
+
+
+def read_id(cell: str) -> str | None:
+    if cell.isalnum() and len(cell) < 100 and cell not in _NO_TEXT:
+        return cell
+    text = read_text(cell)
+    if text and "+" in text and _ROUNDED.fullmatch(text):
+        raise BadInput(f"{shown(text)} was rounded by a spreadsheet; format the column as text")
+    return text and (text if len(text) < 100 and text.isprintable() else values.parse_id(text))
+
+
+def read_text(cell: str) -> str | None:
+    text = trimmed(cell)
+    if text in _NO_TEXT:
+        return None
+    if text[0] == "#" and _SHEET_ERROR.fullmatch(text):
+        raise BadInput(f"{shown(text)} is a spreadsheet's error, not a value")
+    return text if len(text) < 100 and text.isprintable() else values.parse_text(text)
+
+
+def read_exact_text(cell: str) -> str | None:
+    """For Forewarn's own JSON, which must come back as it went out."""
+    return None if isinstance(cell, NoValue) else values.parse_text(cell)
+
+
+def read_exact_id(cell: str) -> str | None:
+    return values.parse_id(cell) if cell else None
+
+
+def read_flag(cell: str) -> bool:
+    flag = _FLAGS.get(trimmed(cell).lower())
+    if flag is None:
+        raise BadInput(f"{shown(cell)} is not yes or no, true or false, 1 or 0")
+    return flag
+
+
+def read_status(known: Mapping[str, str], cell: str) -> str:
+    if trimmed(cell).lower() in NOTHING:
+        return "active"
+    if (status := known.get(fold(cell))) is None:
+        word = fold(cell)[:30] or "WORD"
+        raise BadInput(
+            f"{shown(cell)} does not say whether the subscription still runs; "
+            f"settle it with --status {word}=active or --status {word}=ended"
+        )
+    return status
+
+
+def read_url(cell: str) -> str | None:
+    text = trimmed(cell)
+    return None if text.lower() in NOTHING else values.parse_url(text)
+
+
+def read_timezone(cell: str) -> str | None:
+    text = trimmed(cell)
+    return None if text.lower() in NOTHING else values.parse_timezone(text.replace(" ", "_"))
+
+
+def read_locale(cell: str) -> str | None:
+    text = trimmed(cell)
+    if text.lower() in NOTHING:
+        return None
+    if len(text) > 3 and text.isalpha():
+        text = _languages().get(text.lower(), text)
+    return values.parse_locale(re.sub(r"(?i)\.utf-?8$", "", text))
+
+
+def read_fields(cell: str) -> dict[str, Any]:
+    if trimmed(cell).lower() in NOTHING:
+        return {}
+    try:
+        decoded = json.loads(cell)
+    except (ValueError, RecursionError):
+        raise BadInput("is not a JSON object; to ignore the column, add --map fields=") from None
+    return parse_fields(decoded)
+
+
+def read_extra(cell: str) -> str:
+    return values.parse_text(trimmed(cell))
+
+
+def zone_named(name: str) -> tzinfo:
+    return UTC if name == "UTC" else ZoneInfo(name)
+
+
+@cache
+def _languages() -> dict[str, str]:
+    from babel import Locale
+
+    return {name.lower(): code for code, name in Locale("en").languages.items()}

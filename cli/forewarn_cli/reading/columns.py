@@ -1,0 +1,107 @@
+"""Which column gives which field: by the flags first, then a known export, then the names."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from forewarn.domain.errors import BadInput
+from forewarn.domain.subscription import PARSERS
+from forewarn.domain.values import shown
+from forewarn_cli.reading import headers
+from forewarn_cli.reading.layouts import Layout, recognise
+from forewarn_cli.reading.options import ReadOptions
+from forewarn_cli.reading.records import HEADER_WITHIN, MAX_COLUMNS, Reject, Table
+
+REQUIRED = ("email", "expires_at")
+# In a known export, a column of another name means what its vendor means by it. These are safe.
+_ADDED_BY_HAND = (
+    "name",
+    "plan",
+    "timezone",
+    "locale",
+    "renew_url",
+    "confirmed",
+    "last_reminded_at",
+)
+
+
+@dataclass(frozen=True)
+class Columns:
+    header: Sequence[str]
+    places: Mapping[str, int]  # by field, or by note of the layout
+    layout: Layout | None
+    derived: Mapping[str, Sequence[str]]  # the fields that the layout works out, from which notes
+
+
+def is_header(options: ReadOptions, cells: Sequence[str]) -> bool:
+    if any("@" in cell and " " not in cell.strip() for cell in cells):
+        return False
+    names = [cell.strip() for cell in cells]
+    found = headers.candidates(names)
+
+    def has(field: str) -> bool:
+        if wanted := options.maps.get(field):
+            return bool(headers.columns_named(names, wanted)) and any(
+                map(str.isalpha, "".join(names))
+            )
+        return field in found or field in options.sets
+
+    return all(map(has, REQUIRED)) or recognise(names) is not None
+
+
+def choose_columns(table: Table, options: ReadOptions) -> Columns:
+    header = table.header or _stand_in_header(table, options)
+    if len(header) > MAX_COLUMNS:
+        raise BadInput(f"the file has more than {MAX_COLUMNS:,} columns")
+    settled = options.maps.keys() | options.sets.keys()
+    chosen = {f: _mapped(f, wanted, header) for f, wanted in options.maps.items() if wanted}
+    layout = recognise(header)
+    derived: dict[str, Sequence[str]] = {}
+    if layout:
+        found = {key: headers.columns_named(header, name) for key, name in layout.columns.items()}
+        for field, notes in layout.derived.items():
+            if field not in settled and (present := [note for note in notes if found[note]]):
+                derived[field] = present
+        needed = {note for notes in derived.values() for note in notes}
+        found = {k: places for k, places in found.items() if places and k in {*PARSERS, *needed}}
+        for field in _ADDED_BY_HAND:
+            if field not in derived and (places := headers.columns_named(header, field)):
+                found[field] = places
+    else:
+        taken = {index for field, index in chosen.items() if field in REQUIRED}
+        found = headers.candidates(["" if i in taken else n for i, n in enumerate(header)])
+    places_of = {k: headers.only(k, at, header) for k, at in found.items() if k not in settled}
+    places_of |= chosen
+    for field in REQUIRED:
+        if field not in {*places_of, *derived, *options.sets}:
+            raise BadInput(
+                f"no column gives {field}; name one with --map {field}=COLUMN. "
+                f"The columns are {headers.listed(header)}"
+            )
+    return Columns(header, places_of, layout, derived)
+
+
+def _mapped(field: str, wanted: str, header: Sequence[str]) -> int:
+    if not (places := headers.columns_named(header, wanted)):
+        raise BadInput(
+            f"there is no column {shown(wanted)} for {field}. "
+            f"The columns are {headers.listed(header)}"
+        )
+    return headers.only(field, places, header)
+
+
+def _stand_in_header(table: Table, options: ReadOptions) -> list[str]:
+    """Numbers for a file with no header, or the row that the complaint should be about."""
+    rows = [row[1] for row in islice(table.rows(), HEADER_WITHIN) if not isinstance(row, Reject)]
+    if not rows:
+        raise BadInput("the file has no rows that can be read")
+    if headers.is_column_number(options.maps.get("email", "")):
+        return [f"#{number + 1}" for number in range(max(map(len, rows)))]
+    worded = [row for row in rows if not any("@" in cell for cell in row)]
+    if not worded or (any("@" in cell for cell in rows[0]) and not headers.candidates(worded[0])):
+        raise BadInput(
+            "the file has no header; add one, or name its columns by number, "
+            "such as --map 'email=#1' --map 'expires_at=#2'"
+        )
+    likeliest = max(worded, key=lambda row: (len(headers.candidates(row)), sum(map(bool, row))))
+    return [cell.strip() for cell in likeliest]

@@ -1,0 +1,105 @@
+"""The names that people give to columns."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from forewarn.domain.errors import BadInput
+from forewarn.domain.values import shown
+
+_ENDINGS = (
+    "expires expire expiry expiration expired end ends ending renewal renews nextrenewal "
+    "periodend currentperiodend currentperiodends termend"
+)
+_OWNERS = ("", "subscription", "membership", "plan", "license", "licence")
+
+
+def _dated(stems: str, owners: Sequence[str] = ("",)) -> str:
+    tails = ("", "at", "on", "date", "time", "datetime", "timestamp", "ts")
+    names = (owner + stem + tail for owner in owners for stem in stems.split() for tail in tails)
+    return " ".join(name for name in names if name != "expired")  # that one holds yes or no
+
+
+# Each field's names, best first; the field's own name comes before them all. Two columns of the
+# same rank are a question for the user.
+_RANKS = {
+    "id": ("subscriptionid subscriptionnumber subid",),
+    "email": (
+        "emailaddress emailaddr mail mailaddress emailadresse emailid courriel correo "
+        "customeremail useremail memberemail subscriberemail contactemail billingemail "
+        "primaryemail accountemail clientemail customeremailaddress",
+    ),
+    "expires_at": (
+        _dated(_ENDINGS, _OWNERS) + " dateofexpiry dateofexpiration dateexpires expdate "
+        "validuntil validto validthrough validthru validtill paiduntil paidthrough activeuntil "
+        "ablaufdatum gultigbis dateexpiration datedexpiration vencimiento fechadevencimiento",
+    ),
+    "confirmed": ("emailconfirmed isconfirmed verified emailverified isverified",),
+    "name": (
+        "fullname customername membername subscribername contactname displayname clientname",
+        "firstname givenname forename",
+    ),
+    "plan": ("planname subscriptionplan", "product productname", "membershiplevel membershiptype"),
+    "renew_url": ("renewalurl renewlink renewallink",),
+    "timezone": ("tz timezonename",),
+    "locale": ("language lang languagecode",),
+    "auto_renew": ("autorenews autorenewal autorenewing automaticrenewal willrenew recurring",),
+    "status": ("subscriptionstatus membershipstatus memberstatus", "active isactive"),
+    "started_at": (_dated("termstart periodstart currentperiodstart"), _dated("start started")),
+    "last_reminded_at": (_dated("lastreminded lastreminder reminded") + " lastremindersent",),
+    "updated_at": (_dated("updated lastupdated modified lastmodified"),),
+    "source": (),
+    "fields": (),
+}
+_ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|[\W_](?:utc|gmt)\W*$", re.IGNORECASE)
+_NUMBER = re.compile(r"#([1-9]\d{0,3})")
+
+
+def fold(name: str) -> str:
+    """A name without its case, accents, spaces or punctuation."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name[:200]).casefold()))
+
+
+_KNOWN = {
+    name: (field, rank)
+    for field, ranks in _RANKS.items()
+    for rank, names in enumerate((fold(field), *ranks))
+    for name in reversed(names.split())
+} | {fold(field): (field, 0) for field in _RANKS}
+
+
+def candidates(header: Sequence[str]) -> dict[str, list[int]]:
+    """For each field that the header names, the columns with the best name for it."""
+    found: dict[str, dict[tuple[int, bool], list[int]]] = {}
+    for index, name in enumerate(header):
+        plain = _KNOWN.get(fold(name))
+        if known := plain or _KNOWN.get(fold(_ASIDE.sub("", name[:200]))):
+            found.setdefault(known[0], {}).setdefault((known[1], not plain), []).append(index)
+    return {field: ranked[min(ranked)] for field, ranked in found.items()}
+
+
+def columns_named(header: Sequence[str], wanted: str) -> list[int]:
+    """The columns that a flag may mean: by exact name, by number, or by name in any spelling."""
+    if exact := [index for index, name in enumerate(header) if name == wanted]:
+        return exact
+    if number := _NUMBER.fullmatch(wanted):
+        return [int(number[1]) - 1] if int(number[1]) <= len(header) else []
+    return [index for index, name in enumerate(header) if fold(name) == fold(wanted) != ""]
+
+
+def is_column_number(wanted: str) -> bool:
+    return bool(_NUMBER.fullmatch(wanted))
+
+
+def only(field: str, columns: Sequence[int], header: Sequence[str]) -> int:
+    if len(columns) > 1:
+        names = " and ".join(f"{shown(header[index])} (#{index + 1})" for index in columns[:5])
+        raise BadInput(
+            f"{names} could each be {field}; choose with --map '{field}=#{columns[0] + 1}'"
+        )
+    return columns[0]
+
+
+def listed(header: Sequence[str]) -> str:
+    names = [shown(name) for name in header if name]
+    return ", ".join(names[:30]) + (" and more" if len(names) > 30 else "")

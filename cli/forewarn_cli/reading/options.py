@@ -1,0 +1,137 @@
+"""The flags that settle how a file is read, shared by every command that reads one."""
+
+import codecs
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import typer
+
+from forewarn.domain.errors import BadInput
+from forewarn.domain.subscription import MAX_FIELDS, PARSERS
+from forewarn.domain.values import one_of, parse_line, parse_timezone, shown
+
+EXTRA = "fields."  # what the name of a value for templates begins with
+
+
+def _option(flag: str, metavar: str, text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        flag, metavar=metavar, help=text, rich_help_panel="Reading the file"
+    )
+    return option
+
+
+FileArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE", help="CSV, TSV, xlsx, JSON or JSON Lines, gzipped or not; - for stdin."
+    ),
+]
+MapOption = Annotated[
+    list[str] | None,
+    _option("--map", "FIELD=COLUMN", "Take a field from this column: a header, #2, or nothing."),
+]
+SetOption = Annotated[
+    list[str] | None, _option("--set", "FIELD=VALUE", "Give every row this value.")
+]
+DateOrderOption = Annotated[
+    str | None, _option("--date-order", "dmy|mdy", "Whether 01/02/2027 has day or month first.")
+]
+FieldOption = Annotated[
+    list[str] | None,
+    _option("--field", "[NAME=]COLUMN", "Keep another column, for use in templates."),
+]
+TimesInOption = Annotated[
+    str | None, _option("--times-in", "ZONE", "The zone of times that have no offset.")
+]
+StatusOption = Annotated[
+    list[str] | None,
+    _option("--status", "WORD=active|ended", "What a word in the status column means."),
+]
+SheetOption = Annotated[str | None, _option("--sheet", "NAME", "The workbook sheet to read.")]
+EncodingOption = Annotated[
+    str | None, _option("--encoding", "NAME", "If not UTF-8, UTF-16 or Windows-1252.")
+]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    maps: Mapping[str, str] = field(default_factory=dict)  # field: column, or "" for none
+    sets: Mapping[str, str] = field(default_factory=dict)  # field: value, as a cell would hold it
+    date_order: str | None = None
+    times_in: str | None = None
+    statuses: Mapping[str, str] = field(default_factory=dict)
+    sheet: str | None = None
+    encoding: str | None = None
+
+
+def read_options(
+    maps: Iterable[str] | None = None,
+    sets: Iterable[str] | None = None,
+    date_order: str | None = None,
+    fields: Iterable[str] | None = None,
+    times_in: str | None = None,
+    statuses: Iterable[str] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> ReadOptions:
+    """Options from the flags as they were typed."""
+    mapped = _by_field("--map", [*(maps or ()), *map(_as_map, fields or ())])
+    fixed = _by_field("--set", sets or ())
+    if both := sorted(mapped.keys() & fixed.keys()):
+        raise BadInput(f"{both[0]} is given by both --map and --set; choose one")
+    if sum(name.startswith(EXTRA) for name in [*mapped, *fixed]) > MAX_FIELDS:
+        raise BadInput(f"a subscription holds at most {MAX_FIELDS} values for templates")
+    meanings = _pairs("--status", statuses or ())
+    if not set(meanings.values()) <= {"active", "ended"}:
+        raise BadInput("--status takes WORD=active or WORD=ended")
+    try:
+        order = date_order and one_of("dmy", "mdy")(date_order.lower())
+    except BadInput as error:
+        raise BadInput(f"--date-order: {error}") from None
+    try:
+        zone = times_in and parse_timezone(times_in)
+    except BadInput as error:
+        raise BadInput(f"--times-in: {error}") from None
+    return ReadOptions(mapped, fixed, order, zone, meanings, sheet, encoding and _codec(encoding))
+
+
+def _as_map(flag: str) -> str:
+    if "=" in flag:
+        return EXTRA + flag
+    name = re.sub(r"\W+", "_", flag.lower()).strip("_")
+    return f"{EXTRA}{name}={flag}"
+
+
+def _pairs(flag: str, typed: Iterable[str]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for entry in typed:
+        name, sign, value = (part.strip() for part in entry.partition("="))
+        if not sign or not name:
+            raise BadInput(f"{flag} takes a name, = and a value, not {shown(entry)}")
+        if pairs.setdefault(name, value) != value:
+            raise BadInput(f"{flag} gives {shown(name)} twice")
+    return pairs
+
+
+def _by_field(flag: str, typed: Iterable[str]) -> dict[str, str]:
+    pairs = _pairs(flag, typed)
+    for name in pairs:
+        if name.startswith(EXTRA):
+            try:
+                parse_line(name.removeprefix(EXTRA), 100)
+            except BadInput as error:
+                raise BadInput(f"the name in {shown(name)}: {error}") from None
+        elif name not in PARSERS:
+            known = ", ".join(PARSERS)
+            raise BadInput(f"{flag}: {shown(name)} is not a field; known: {known}, {EXTRA}NAME")
+    return pairs
+
+
+def _codec(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise BadInput(f"--encoding: {shown(name)} is not an encoding, such as cp1250") from None
+    return codecs.lookup(name).name

@@ -1,0 +1,137 @@
+"""A file as what was understood of it and a stream of rows.
+
+Whatever spoils the whole file is found before the first row is handed out.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from forewarn.domain.errors import BadInput
+from forewarn.domain.subscription import PARSERS
+from forewarn.domain.values import shown
+from forewarn_cli.reading.columns import Columns, choose_columns, is_header
+from forewarn_cli.reading.headers import fold
+from forewarn_cli.reading.options import EXTRA, ReadOptions
+from forewarn_cli.reading.records import Reject, Row, Table
+from forewarn_cli.reading.rows import Recipe, id_reader, make_recipe, read_row
+from forewarn_cli.reading.survey import settle_dates, survey
+from forewarn_cli.reading.tables import open_table
+
+_WISHES = ("unsubscribe", "optout", "optedout", "donotemail", "donotcontact", "bounce")
+
+Rows = Iterator[Row | Reject]
+Clashes = Mapping[str, tuple[int, int]]  # by id: two lines that disagree about it
+
+
+@dataclass(frozen=True)
+class Reading:
+    form: str
+    layout: str | None  # the export that it was recognised as
+    header: Sequence[str]
+    columns: Mapping[str, Sequence[str]]  # by field: the columns that it comes from
+    fixed: Mapping[str, str]  # by field: the value from --set
+    defaulted: Sequence[str]  # the fields that nothing gives
+    ignored: Sequence[str]  # the columns that nothing uses
+    notes: Sequence[str]  # what was decided for the file as a whole
+    count: int  # rows, good or not
+    rows: Callable[[], Rows]  # no id is on two good rows; each call starts again
+    every_row: Callable[[], Rows]  # the same, and also the rows that only repeat an earlier one
+
+
+@contextmanager
+def read_file(path: str, options: ReadOptions | None = None) -> Iterator[Reading]:
+    options = options or ReadOptions()
+    with open_table(path, options, partial(is_header, options)) as table:
+        columns = choose_columns(table, options)
+        found = survey(table, columns, id_reader(table, columns, options))
+        if not found.count:
+            raise BadInput("the file has a header but no rows")
+        rules, notes = settle_dates(found, table, columns, options)
+        recipe = make_recipe(table, columns, options, rules, found.last_line)
+        clashes, repeats = _compare_repeated(table, recipe, found.repeated)
+        sources = _sources(columns)
+        used = {name for names in sources.values() for name in names}
+        ignored = [name for name in columns.header if name and name not in used]
+        given = {"fields" if key.startswith(EXTRA) else key for key in [*sources, *options.sets]}
+        yield Reading(
+            form=table.form,
+            layout=columns.layout.name if columns.layout else None,
+            header=columns.header,
+            columns=sources,
+            fixed=options.sets,
+            defaulted=[field for field in PARSERS if field not in given],
+            ignored=ignored,
+            notes=[*notes, *_remarks(ignored, len(repeats))],
+            count=found.count,
+            rows=partial(_rows, table, recipe, clashes, repeats),
+            every_row=partial(_rows, table, recipe, clashes, set()),
+        )
+
+
+def _rows(table: Table, recipe: Recipe, clashes: Clashes, left_out: set[int]) -> Rows:
+    for place, entry in enumerate(table.rows()):
+        if isinstance(entry, Reject):
+            yield entry
+        elif (row := read_row(recipe, *entry)) is None:
+            continue
+        elif isinstance(row, Reject):
+            yield row
+        elif clashes and row.given["id"] in clashes:
+            yield _clash(recipe.columns, row, entry[1], clashes[row.given["id"]])
+        elif place not in left_out:
+            yield row
+
+
+def _compare_repeated(table: Table, recipe: Recipe, suspects: set[int]) -> tuple[Clashes, set[int]]:
+    """The ids whose rows disagree, and the places of rows that only say the same again."""
+    first: dict[str, tuple[int, int]] = {}
+    clashes: dict[str, tuple[int, int]] = {}
+    repeats: set[int] = set()
+    width = len(recipe.columns.header)
+    for place, entry in enumerate(table.rows() if suspects else ()):
+        if isinstance(entry, Reject):
+            continue
+        line, cells = entry
+        key = recipe.id_of(cells + [""] * (width - len(cells)))
+        if key is None or hash(key) not in suspects or not (row := read_row(recipe, line, cells)):
+            continue
+        content = 0 if isinstance(row, Reject) else hash(repr((sorted(row.given.items()), row[2])))
+        if key not in first:
+            first[key] = line, content
+        elif first[key][1] != content:
+            clashes.setdefault(key, (first[key][0], line))
+        elif content:
+            repeats.add(place)
+    return clashes, repeats
+
+
+def _clash(columns: Columns, row: Row, cells: list[str], lines: tuple[int, int]) -> Reject:
+    key, sources = row.given["id"], _sources(columns)
+    other = lines[1] if row.line == lines[0] else lines[0]
+    if row.line not in lines:
+        reason = f"{shown(key)} is also on lines {lines[0]:,} and {lines[1]:,}, which disagree"
+    else:
+        reason = f"{shown(key)} is also on line {other:,}, which says something else"
+    if "id" not in sources:
+        reason += "; if one person has several subscriptions, tell them apart with --map id=COLUMN"
+    names = sources.get("id") or sources.get("email") or ["id"]
+    return Reject(row.line, names[0], reason, key, cells)
+
+
+def _sources(columns: Columns) -> dict[str, list[str]]:
+    keys = {key: [key] for key in columns.places if key in PARSERS or key.startswith(EXTRA)}
+    named = {
+        field: list(dict.fromkeys(columns.header[columns.places[note]] for note in notes))
+        for field, notes in {**keys, **columns.derived}.items()
+    }
+    return {field: named[field] for field in [*PARSERS, *named] if field in named}
+
+
+def _remarks(ignored: Sequence[str], repeats: int) -> Iterator[str]:
+    if repeats:
+        yield f"Rows that only repeat an earlier one, and count once: {repeats:,}."
+    for name in ignored:
+        if any(wish in fold(name) for wish in _WISHES):
+            yield f"{shown(name)} is not read; load opt-outs and bounces with `forewarn suppress`."

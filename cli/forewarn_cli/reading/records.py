@@ -1,0 +1,50 @@
+"""What reading a file produces, and how much of it there may be."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+MAX_ROW = 1_000_000  # characters
+MAX_COLUMNS = 2000
+HEADER_WITHIN = 50  # rows from the top
+
+
+class NoValue(str):
+    """An empty cell that can be told by its identity, since JSON has two more kinds of nothing."""
+
+
+NULL, ABSENT = NoValue(), NoValue()
+
+
+class Row(NamedTuple):
+    """A good row. A tuple, because a million frozen dataclasses take a second longer to make."""
+
+    line: int
+    given: dict[str, Any]  # parsed Subscription fields; always id, email and expires_at
+    verdict: str | None = None  # valid or invalid, if a check of the address was paid for
+
+
+@dataclass(frozen=True, slots=True)
+class Reject:
+    line: int
+    column: str | None  # None if the fault is the whole row's
+    reason: str
+    id: str | None = None  # None if it cannot be told whose row this is
+    cells: Sequence[str] = ()
+
+
+Cells = tuple[int, list[str]]  # a line number and the text of each cell
+Entries = Callable[[], Iterator[Cells | Reject]]
+HeaderTest = Callable[[Sequence[str]], bool]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Any supported file as rows of text."""
+
+    form: str  # in words, such as "CSV with semicolons, Windows-1252"
+    header: Sequence[str] | None
+    rows: Entries  # those below the header that are not empty; each call starts again
+    keyed: bool = False  # JSON, whose cells may be NULL or ABSENT
+    open_ended: bool = False  # text whose last line has no line end, and so may be cut off
+    epoch_1904: bool = False  # a workbook that counts its days from 1904

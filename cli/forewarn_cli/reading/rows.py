@@ -1,0 +1,206 @@
+"""One row of cells as a subscription's fields, or as the reason why it cannot be one."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+from forewarn.domain.errors import BadInput
+from forewarn.domain.subscription import PARSERS, parse_fields
+from forewarn_cli.reading import cells as read
+from forewarn_cli.reading.columns import REQUIRED, Columns
+from forewarn_cli.reading.dates import DateRules, parse_date
+from forewarn_cli.reading.headers import fold
+from forewarn_cli.reading.layouts import NOTE_PARSERS
+from forewarn_cli.reading.options import EXTRA, ReadOptions
+from forewarn_cli.reading.records import ABSENT, Reject, Row, Table
+
+CellParser = Callable[[str], Any]
+
+_PARSERS: Mapping[str, CellParser] = {
+    "id": read.read_id,
+    "email": read.read_address,
+    "confirmed": read.read_flag,
+    "name": read.read_text,
+    "plan": read.read_text,
+    "renew_url": read.read_url,
+    "timezone": read.read_timezone,
+    "locale": read.read_locale,
+    "auto_renew": read.read_flag,
+    "source": lambda cell: read.read_id(cell) or "default",
+    "fields": read.read_fields,
+    **NOTE_PARSERS,
+}
+_EXACT: Mapping[str, CellParser] = {
+    "id": read.read_exact_id,
+    "name": read.read_exact_text,
+    "plan": read.read_exact_text,
+    "source": lambda cell: read.read_exact_id(cell) or "default",
+}
+_FEW_VALUES = {"confirmed", "auto_renew", "status", "timezone", "locale", "plan", "source"}
+_FEW_VALUES |= NOTE_PARSERS.keys() - {"person"}
+_REMARK = re.compile(
+    r"#|//|-{3,}|={3,}|(grand |sub)?totals?\b|sum\b|count\b|end of\b|notes?:|source:|page \d"
+    r"|(report )?(generated|exported|printed)\b|\(?\d[\d,.]* (rows?|records?)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    columns: Columns
+    steps: Sequence[tuple[str, int, CellParser]]
+    fixed: Mapping[str, Any]
+    id_of: Callable[[list[str]], str | None]
+    keyed: bool
+    plain: bool  # the steps give the fields as they are, with nothing to work out
+    doubtful_line: int  # a last line that may have been cut off, or 0
+
+
+def id_reader(
+    table: Table, columns: Columns, options: ReadOptions
+) -> Callable[[list[str]], str | None]:
+    """A quick way to a row's id, which works whatever else is wrong with the row."""
+    places, layout = columns.places, columns.layout
+    parse = read.read_exact_id if _is_own(table) else read.read_id
+    id_at, email_at = places.get("id"), places.get("email")
+    notes = columns.derived.get("id", ())
+
+    def id_of(cells: list[str]) -> str | None:
+        try:
+            if id_at is not None:
+                found = parse(cells[id_at])
+            elif layout and notes:
+                found = layout.derive({note: parse(cells[places[note]]) for note in notes})["id"]
+            else:
+                found = parse(options.sets["id"]) if "id" in options.sets else None
+            if found:
+                return found
+            return read.read_address(options.sets["email"] if email_at is None else cells[email_at])
+        except BadInput:
+            return None
+
+    return id_of
+
+
+def make_recipe(
+    table: Table,
+    columns: Columns,
+    options: ReadOptions,
+    rules: Mapping[str, DateRules],
+    last_line: int,
+) -> Recipe:
+    parsers = {**_PARSERS, **(_EXACT if _is_own(table) else {})}
+    parsers["status"] = partial(read.read_status, _statuses(columns, options))
+    parsers |= {key: partial(parse_date, rule) for key, rule in rules.items()}
+    steps = []
+    for key, index in sorted(columns.places.items(), key=lambda place: place[1]):
+        parse = parsers.get(key, read.read_extra)
+        if (key in _FEW_VALUES or key in rules) and parse is not read.read_exact_text:
+            parse = lru_cache(1 << 13)(parse)
+        steps.append((key, index, parse))
+    fixed = {}
+    for key, text in options.sets.items():
+        try:
+            fixed[key] = parsers.get(key, read.read_extra)(text)
+        except BadInput as error:
+            raise BadInput(f"--set {key}: {error}") from None
+    plain = not (table.keyed or columns.derived) and {*columns.places, *fixed} <= PARSERS.keys()
+    id_of = id_reader(table, columns, options)
+    doubtful_line = last_line if table.open_ended else 0
+    return Recipe(columns, steps, fixed, id_of, table.keyed, plain, doubtful_line)
+
+
+def read_row(recipe: Recipe, line: int, cells: list[str]) -> Row | Reject | None:
+    """None for a row that is not data: a total, a comment or the header once more."""
+    if len(cells) != len(recipe.columns.header) and (fault := _fit(recipe, line, cells)):
+        return None if _is_remark(recipe, cells) else fault
+    given = {}
+    try:
+        for key, index, parse in recipe.steps:
+            given[key] = parse(cells[index])
+    except BadInput as error:
+        if _is_remark(recipe, cells):
+            return None
+        return Reject(line, recipe.columns.header[index], str(error), recipe.id_of(cells), cells)
+    if recipe.fixed:
+        given |= recipe.fixed
+    if not recipe.plain:
+        return _worked_out(recipe, line, cells, given)
+    if not given.get("id"):
+        given["id"] = given["email"]
+    return Row(line, given)
+
+
+def _worked_out(recipe: Recipe, line: int, cells: list[str], found: dict[str, Any]) -> Row | Reject:
+    columns = recipe.columns
+    if recipe.keyed:
+        for key, index, _ in recipe.steps:
+            if cells[index] is ABSENT:
+                del found[key]
+    given = {key: value for key, value in found.items() if key in PARSERS}
+    if columns.layout and columns.derived:
+        for key, value in columns.layout.derive(found).items():
+            if any(note in found for note in columns.derived.get(key, ())):
+                given[key] = value
+    if "expires_at" not in given:
+        reason = "is missing; write null for a subscription that never expires"
+        name = (
+            columns.header[columns.places["expires_at"]] if "expires_at" in columns.places else None
+        )
+        return Reject(line, name or "expires_at", reason, recipe.id_of(cells), cells)
+    if extras := {k.removeprefix(EXTRA): v for k, v in found.items() if k.startswith(EXTRA)}:
+        try:
+            given["fields"] = parse_fields({**given.get("fields", {}), **extras})
+        except BadInput as error:
+            return Reject(line, "fields", str(error), recipe.id_of(cells), cells)
+    given["id"] = given.get("id") or given["email"]
+    verdict = given.pop("verdict", None)
+    return Row(line, given, None if verdict == "invalid" and given.get("confirmed") else verdict)
+
+
+def _fit(recipe: Recipe, line: int, cells: list[str]) -> Reject | None:
+    """Pad a row that only leaves out empty cells at its end; refuse one that is out of step."""
+    columns, count = recipe.columns, len(cells)
+    width = len(columns.header)
+    if count > width:
+        if not "".join(cells[width:]).strip():
+            return None
+        reason = f"has {count} cells under {width} headers; is a separator in a cell not quoted?"
+    else:
+        lacking = {key for key, index in columns.places.items() if index >= count}
+        vital = lacking & {*REQUIRED, *columns.derived.get("expires_at", ())}
+        cells += [""] * (width - count)
+        if not vital and not (lacking and line == recipe.doubtful_line):
+            return None
+        reason = f"has only {count} of {width} cells; is it cut off?"
+    # Only a first cell that is followed by another is sure to be whole and in its place.
+    sure = count > 1 and "id" not in columns.derived and cells[0].strip()
+    keyed_first = columns.places.get("id", columns.places.get("email")) == 0
+    return Reject(line, None, reason, recipe.id_of(cells) if sure and keyed_first else None, cells)
+
+
+def _is_remark(recipe: Recipe, cells: list[str]) -> bool:
+    if recipe.keyed or any("@" in cell for cell in cells):
+        return False
+    filled = [cell for cell in map(read.trimmed, cells) if cell]
+    if not filled or list(map(fold, filled)) == [fold(n) for n in recipe.columns.header if n]:
+        return True
+    # A row with a date in it is somebody's, even if it lacks an address and is called "Count".
+    dated = any(re.search(r"\d[-/.]\d+[-/.]\d|\d{8}", cell) for cell in filled[1:])
+    return bool(_REMARK.match(filled[0])) and not dated and not re.match(r"#\d", filled[0])
+
+
+def _is_own(table: Table) -> bool:
+    return table.keyed and set(table.header or ()) == PARSERS.keys()
+
+
+def _statuses(columns: Columns, options: ReadOptions) -> dict[str, str]:
+    known = read.STATUSES | dict(columns.layout.statuses if columns.layout else {})
+    if "status" in columns.places and fold(columns.header[columns.places["status"]]) in (
+        "active",
+        "isactive",
+    ):
+        known |= read.YES_OR_NO_STATUSES
+    return known | {fold(word): status for word, status in options.statuses.items()}

@@ -1,0 +1,176 @@
+"""A first pass over a file, for what no single row can tell: how to read its dates, and which
+ids it repeats."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import time
+from itertools import islice
+
+from forewarn.domain.errors import BadInput
+from forewarn.domain.values import shown
+from forewarn_cli.reading.cells import zone_named
+from forewarn_cli.reading.columns import Columns
+from forewarn_cli.reading.dates import ISO, UNIX, DateRules, no_zone, take_apart
+from forewarn_cli.reading.layouts import DATE_NOTES
+from forewarn_cli.reading.options import ReadOptions
+from forewarn_cli.reading.records import Reject, Table
+
+DATE_KEYS = ("expires_at", "started_at", "last_reminded_at", "updated_at", *DATE_NOTES)
+_BATCH = 2000
+_REMEMBERED = 20_000
+_PADDING = (time(), time(23, 59), time(23, 59, 59))
+_IN_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]| ?[+-])", re.IGNORECASE)
+_ORDER_HINTS = {"dmy": r"\bdd?\W?mm?\W?yy", "mdy": r"\bmm?\W?dd?\W?yy"}
+_FIRST = {"dmy": "day", "mdy": "month"}
+
+Sighting = tuple[int, str]  # a line, and a cell on it
+Signs = dict[str, Sighting]  # the first cell of each kind in one column
+
+
+@dataclass(frozen=True)
+class Survey:
+    count: int
+    last_line: int
+    repeated: set[int]  # hashes of the ids that more than one row may have
+    signs: Mapping[str, Signs]
+
+
+def survey(table: Table, columns: Columns, id_of: Callable[[list[str]], str | None]) -> Survey:
+    dated = {key: columns.places[key] for key in DATE_KEYS if key in columns.places}
+    signs: dict[str, Signs] = {key: {} for key in dated}
+    known: dict[str, set[str]] = {key: set() for key in dated}
+    seen: set[int] = set()
+    repeated: set[int] = set()
+    count = last_line = 0
+    width, entries = len(columns.header), table.rows()
+    while batch := list(islice(entries, _BATCH)):
+        count += len(batch)
+        last_line = batch[-1].line if isinstance(batch[-1], Reject) else batch[-1][0]
+        rows = [row for row in batch if not isinstance(row, Reject)]
+        for _, cells in rows:
+            if len(cells) < width:
+                cells += [""] * (width - len(cells))
+            if (key_hash := hash(id_of(cells))) in seen:
+                repeated.add(key_hash)
+            seen.add(key_hash)
+        for key, index in dated.items():
+            lines = {cells[index]: line for line, cells in reversed(rows)}
+            fresh = lines.keys() - known[key]
+            _note(signs[key], ((lines[cell], cell) for cell in fresh), table.epoch_1904)
+            if len(known[key]) < _REMEMBERED:
+                known[key] |= fresh
+    return Survey(count, last_line, repeated - {hash(None)}, signs)
+
+
+def _note(signs: Signs, sightings: Iterable[Sighting], epoch_1904: bool) -> None:
+    for sighting in sightings:
+        for kind in _kinds(sighting[1], epoch_1904):
+            if kind not in signs or sighting < signs[kind]:
+                signs[kind] = sighting
+
+
+def _kinds(cell: str, epoch_1904: bool) -> Sequence[str]:
+    if iso := ISO.fullmatch(cell):
+        if iso[1] or len(cell) == 10:
+            return ("certain",)
+        if cell[11:16] not in ("00:00", "23:59"):
+            return ("zoneless",)
+    elif UNIX.fullmatch(cell):
+        return ("certain",)
+    try:
+        parts = take_apart(cell, epoch_1904)
+    except BadInput:
+        return ()
+    if parts is None:
+        return ()
+    kinds = ["serial"] if parts.serial else []
+    if parts.clock is None or parts.zone:
+        kinds.append("certain")
+    else:
+        kinds.append("padded" if parts.clock.replace(microsecond=0) in _PADDING else "zoneless")
+    dmy, mdy, settles = parts.days
+    if not settles or (dmy and mdy and dmy != mdy):
+        kinds.append("either")
+    elif dmy != mdy:
+        kinds.append("dmy" if dmy else "mdy")
+    return kinds
+
+
+def settle_dates(
+    found: Survey, table: Table, columns: Columns, options: ReadOptions
+) -> tuple[dict[str, DateRules], list[str]]:
+    """The rules for each column of dates and notes on them, or a refusal that names the flag."""
+    signs = {key: dict(kinds) for key, kinds in found.signs.items()}
+    names = {key: columns.header[columns.places[key]] for key in signs}
+    for key in DATE_KEYS:
+        if key in options.sets:
+            signs[key], names[key] = {}, f"--set {key}"
+            _note(signs[key], [(0, options.sets[key])], epoch_1904=False)
+    order, notes = _settle_order(signs.values(), " ".join(names.values()), options.date_order)
+    layout = columns.layout
+    home = options.times_in or (layout and layout.home)
+    shared = DateRules(order, home=zone_named(home) if home else None, epoch_1904=table.epoch_1904)
+    rules = {}
+    for key, kinds in signs.items():
+        name = shown(names[key])
+        zone = "UTC" if _IN_UTC.search(names[key]) else options.times_in or (layout and layout.zone)
+        rules[key] = replace(shared, zone=zone_named(zone) if zone else None)
+        if "serial" in kinds:
+            notes.append(f"Numbers in {name} such as {kinds['serial'][1]} are spreadsheet dates.")
+        if zone and kinds.keys() & {"zoneless", "padded"}:
+            notes.append(f"Times in {name} are in {zone}.")
+        elif "zoneless" in kinds and "certain" not in kinds:
+            line, cell = kinds["zoneless"]
+            raise BadInput(f"{_where(line)}{names[key]}: {no_zone(cell)}")
+        elif "padded" in kinds and "zoneless" not in kinds:
+            rules[key] = replace(shared, whole_days=True)
+            notes.append(
+                f"Times in {name} only mark the start or end of a day, so they are read as dates "
+                "(--times-in makes them instants)."
+            )
+    return rules, notes
+
+
+def _settle_order(
+    columns: Iterable[Signs], names: str, flag: str | None
+) -> tuple[str | None, list[str]]:
+    first: Signs = {}
+    for signs in columns:
+        first |= {kind: min(seen, first.get(kind, seen)) for kind, seen in signs.items()}
+    proven = [order for order in _FIRST if order in first]
+    if not proven and "either" not in first:
+        return flag, []
+    if flag and proven and flag not in proven:
+        raise BadInput(
+            f"--date-order {flag} cannot be right: {_quoted(first[proven[0]])} "
+            f"has the {_FIRST[proven[0]]} first"
+        )
+    hinted = [order for order, hint in _ORDER_HINTS.items() if re.search(hint, names.lower())]
+    if flag:
+        order, cause = flag, "--date-order says"
+    elif len(proven) == 2:
+        raise BadInput(
+            f"the dates are in both orders: {_quoted(first['dmy'])} has the day first, "
+            f"{_quoted(first['mdy'])} the month. Correct the file, or choose with --date-order "
+            "dmy or mdy to have the rows in the other order refused"
+        )
+    elif proven:
+        order, cause = proven[0], f"{_quoted(first[proven[0]])} shows"
+    elif len(hinted) == 1:
+        order, cause = hinted[0], "the header says"
+    else:
+        raise BadInput(
+            f"nothing in the file tells whether {_quoted(first['either'])} has the day or the "
+            "month first; say which with --date-order dmy or --date-order mdy"
+        )
+    return order, [f"Dates have the {_FIRST[order]} first, as {cause}."]
+
+
+def _quoted(sighting: Sighting) -> str:
+    line, cell = sighting
+    return shown(cell) + (f" on line {line:,}" if line else "")
+
+
+def _where(line: int) -> str:
+    return f"line {line:,}, " if line else ""
