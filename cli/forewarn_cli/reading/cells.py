@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Mapping
 from datetime import UTC, tzinfo
 from functools import cache
@@ -44,7 +45,7 @@ YES_OR_NO_STATUSES = meanings("true t yes y 1", "false f no n 0")
 def trimmed(cell: str) -> str:
     text = cell.strip()
     if not text.isascii():
-        text = text.strip(_INVISIBLE)
+        text = unicodedata.normalize("NFC", text.strip(_INVISIBLE).replace("\xa0", " "))
     return unguarded(text) if text[:1] in "'=" else text
 
 
@@ -69,6 +70,8 @@ def read_id(cell: str) -> str | None:
     text = read_text(cell)
     if text and "+" in text and _ROUNDED.fullmatch(text):
         raise BadInput(f"{shown(text)} was rounded by a spreadsheet; format the column as text")
+    if text and text.endswith(".0") and text[:-2].isdecimal():
+        text = text[:-2]  # a data frame's way with whole numbers; as a new id it would mail twice
     return text and (text if len(text) < 100 and text.isprintable() else values.parse_id(text))
 
 

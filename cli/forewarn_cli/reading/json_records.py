@@ -13,9 +13,9 @@ from forewarn.domain.values import shown
 from forewarn_cli.reading.records import ABSENT, MAX_COLUMNS, MAX_ROW, NULL, Cells, Reject, Table
 from forewarn_cli.reading.text import Text, blocks, line_blocks
 
-_START = re.compile(r"""(?:\s*(?://|#).*\n)*\s*(?:\[\s*[{\]"]|\{\s*["'}])""")
-_OBJECT_LINE = re.compile(r"^[ \t]*\{.*\},?[ \t]*$", re.MULTILINE)
-_GAP = re.compile(r"(?:[\s,\x1a\x1e]+|//.*)*")
+_START = re.compile(r"""(?:\s*(?://|#|```).*\n)*\s*(?:\[\s*[{\]"]|\{\s*["'}])""")
+_OBJECT_LINE = re.compile(r'\{\s*".*\},?')
+_GAP = re.compile(r"(?:[\s,\x1a\x1e]+|(?://|#|```).*)*")
 _LIST_OF_OBJECTS = re.compile(r"\[\s*\{")
 _DEPTH = 3
 
@@ -31,7 +31,8 @@ class _Cursor:
 
 
 def is_json(text: Text) -> bool:
-    return bool(_START.match(next(blocks(text))))
+    start = next(blocks(text))
+    return bool(_START.match(start)) or _is_json_lines(start)
 
 
 def json_table(text: Text) -> Table:
@@ -72,14 +73,15 @@ def json_table(text: Text) -> Table:
 
 
 def _is_json_lines(start: str) -> bool:
-    lines = [line for line in start.split("\n") if line.strip() and not _is_comment(line)]
-    opening = sum(line.lstrip().startswith("{") for line in lines[:2])
-    listed = lines[0].lstrip().startswith("[") or lines[0].rstrip().endswith(("[", "{"))
-    return opening == 2 and not listed and bool(_OBJECT_LINE.search(start))
+    """Whether one of the first two lines is a whole record; the other may be a broken one."""
+    lines = [line.strip() for line in start.split("\n") if line.strip() and not _is_comment(line)]
+    if len(lines) < 2 or lines[0].startswith("[") or lines[0].endswith(("[", "{")):
+        return False
+    return any(map(_OBJECT_LINE.fullmatch, lines[:2]))
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(("//", "#"))
+    return line.lstrip().startswith(("//", "#", "```"))
 
 
 def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -111,6 +113,8 @@ def _record(line: int, value: Any) -> tuple[int, Any] | Reject:
 def _lines(text: Text) -> Records:
     for number, line in enumerate(chain.from_iterable(line_blocks(text)), 1):
         if (content := line.strip().strip("\ufeff\x1e,")) and not _is_comment(content):
+            if content.endswith("}") and (inside := content[:-1].rstrip()).endswith(","):
+                content = inside[:-1] + "}"
             try:
                 yield _record(number, _DECODER.decode(content))
             except (ValueError, RecursionError) as error:
@@ -198,7 +202,8 @@ def _value(cursor: _Cursor) -> Any:
         value, end = _DECODER.raw_decode(cursor.buffer, cursor.at)
     except (ValueError, RecursionError) as error:
         end = getattr(error, "pos", cursor.at)
-        if next(cursor.source, None) is None or len(cursor.buffer) - end > MAX_ROW // 2:
+        ran_out = "Unterminated" in str(error) or len(cursor.buffer) - end < 100
+        if not ran_out or len(cursor.buffer) - cursor.at < MAX_ROW:
             _advance(cursor, end)
             raise BadInput(f"line {cursor.line}: {_fault(error)}") from None
         end = len(cursor.buffer) + MAX_ROW

@@ -41,7 +41,7 @@ _EXACT: Mapping[str, CellParser] = {
 _FEW_VALUES = {"confirmed", "auto_renew", "status", "timezone", "locale", "plan", "source"}
 _FEW_VALUES |= NOTE_PARSERS.keys() - {"person"}
 _REMARK = re.compile(
-    r"#|//|-{3,}|={3,}|(grand |sub)?totals?\b|sum\b|count\b|end of\b|notes?:|source:|page \d"
+    r"#|//|```|-{3,}|={3,}|(grand |sub)?totals?\b|sum\b|count\b|end of\b|notes?:|source:|page \d"
     r"|(report )?(generated|exported|printed)\b|\(?\d[\d,.]* (rows?|records?)\b",
     re.IGNORECASE,
 )

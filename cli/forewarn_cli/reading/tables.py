@@ -71,6 +71,7 @@ def _from_workbook(data: IO[bytes], wanted: str | None, is_header: HeaderTest) -
             raise BadInput(f"there is no sheet {shown(wanted)}; the workbook has {names}")
     tables = {s.name: _headed(f"workbook, sheet {s.name!r}", s.rows, is_header) for s in sheets}
     filled = {name: table for name, table in tables.items() if next(table.rows(), None)}
+    filled = filled or {name: table for name, table in tables.items() if table.header}
     headed = {name: table for name, table in filled.items() if table.header}
     if not filled:
         raise BadInput("the workbook has no rows")

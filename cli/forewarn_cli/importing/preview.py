@@ -1,0 +1,60 @@
+"""A plan, and what came of it, in words."""
+
+from collections.abc import Iterator, Mapping
+
+from forewarn.domain.values import shown
+from forewarn_cli.importing.changes import CUTS, LEFT_ALONE, OUTCOMES, Change
+from forewarn_cli.importing.planning import SAFE_PERCENT, Cut, Plan
+from forewarn_cli.reading.summary import in_words
+
+_ASIDES = {
+    "missing": "Of the ended, missing from the file",
+    "expiry_removed": "Of the changed, no longer expiring",
+    "verdicts": "Address checks already paid for, and kept",
+    "stale": "Left alone, as what is stored is newer",
+    "erased": "Left out, as the person was erased",
+    "overtaken": "Left alone, as they were written while the import ran",
+}
+COUNTS = (*OUTCOMES, *LEFT_ALONE, "overtaken", "missing", "expiry_removed", "verdicts")
+
+
+def describe_counts(heading: str, counts: Mapping[str, int]) -> Iterator[str]:
+    yield f"{heading}: " + ", ".join(f"{counts.get(o, 0):,} {_said(o)}" for o in OUTCOMES)
+    for name, words in _ASIDES.items():
+        if counts.get(name):
+            yield f"  {words}: {counts[name]:,}"
+
+
+def describe_plan(plan: Plan, has_status: bool) -> Iterator[str]:
+    yield from describe_counts("To do", plan.counts)
+    for outcome in (*CUTS, "reactivated"):
+        for change in plan.examples.get(outcome, ()):
+            yield f"  {_said(outcome)}: {_example(change)}"
+    if not has_status and (ended := plan.counts.get("still_ended")):
+        yield (
+            f"Listed, but stored as ended and staying so: {ended:,}. "
+            "If all that the file lists are running, add --set status=active."
+        )
+    if plan.unidentified:
+        yield (
+            f"Nothing is ended for being missing: line {plan.unidentified.line:,} was refused "
+            "and could be anyone's. Correct or remove it."
+        )
+
+
+def describe_cut(cut: Cut) -> str:
+    return (
+        f"{cut.count:,} of the {cut.running:,} running subscriptions of source "
+        f"{shown(cut.source)} would be ended or moved earlier, which is more than {SAFE_PERCENT}%"
+    )
+
+
+def _said(outcome: str) -> str:
+    return outcome.replace("_", " ")
+
+
+def _example(change: Change) -> str:
+    text = shown(change.new.id)
+    if change.seen and (old := change.seen.subscription.expires_at) != change.new.expires_at:
+        text += f", from {in_words(old)} to {in_words(change.new.expires_at)}"
+    return text

@@ -1,0 +1,63 @@
+"""Small files for the reader, and what it makes of them."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+
+from forewarn.domain.subscription import as_json, merge
+from forewarn_cli.reading import Reject, Row, read_file, read_options
+
+Rows = Iterable[Sequence[Any]]
+
+
+def saved(folder: Path, content: str | bytes, name: str = "list") -> str:
+    path = folder / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return str(path)
+
+
+def as_csv(rows: Rows, **dialect: Any) -> str:
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows(rows)
+    return text.getvalue()
+
+
+def workbook_of(rows: Rows) -> Any:
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(list(row))
+    return book
+
+
+def as_xlsx(book: Any) -> bytes:
+    data = io.BytesIO()
+    book.save(data)
+    return data.getvalue()
+
+
+def read(folder: Path, content: str | bytes, **flags: Any) -> list[Row | Reject]:
+    with read_file(saved(folder, content), read_options(**flags)) as reading:
+        return list(reading.rows())
+
+
+def subscriptions(folder: Path, content: str | bytes, **flags: Any) -> list[dict[str, Any]]:
+    """The rows as `read --json` shows them. None may be refused."""
+    rows = read(folder, content, **flags)
+    assert [row for row in rows if isinstance(row, Reject)] == []
+    return [as_json(merge(None, row.given)) for row in rows if isinstance(row, Row)]
+
+
+def picked(found: Iterable[dict[str, Any]], *names: str) -> list[tuple[Any, ...]]:
+    return [tuple(entry[name] for name in names) for entry in found]
+
+
+def refusals(rows: Iterable[Row | Reject]) -> list[tuple[int, str | None]]:
+    return [(row.line, row.column) for row in rows if isinstance(row, Reject)]
+
+
+def good_ids(rows: Iterable[Row | Reject]) -> list[str]:
+    return [row.given["id"] for row in rows if isinstance(row, Row)]
