@@ -21,6 +21,7 @@ from forewarn_cli.reading.spreadsheet import unguarded
 NOTHING = frozenset({"", "-", "--", "\u2013", "\u2014", "n/a", "na", "none", "null", "nan", "\\n"})
 _NO_TEXT = frozenset({"", "NULL", "null", "\\N", "N/A", "n/a", "NaN"})  # Null and Nan are names
 _SHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0|SPILL|FORMULA)!)")
+_PLAIN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_:-]{0,99}")
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
 _INVISIBLE = " \t\n\r\xa0\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
 _NAMED_ADDRESS = re.compile(r"[^<>@]*<([^<>]+)>|\"?([^<>\s\"]+)\"? ?<\2>")
@@ -65,7 +66,7 @@ def read_address(cell: str) -> str:
 
 
 def read_id(cell: str) -> str | None:
-    if cell.isalnum() and len(cell) < 100 and cell not in _NO_TEXT:
+    if _PLAIN_ID.fullmatch(cell) and cell not in _NO_TEXT:
         return cell
     text = read_text(cell)
     if text and "+" in text and _ROUNDED.fullmatch(text):

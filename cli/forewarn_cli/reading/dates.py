@@ -19,8 +19,9 @@ _NEVER |= {"no expiry", "no expiration", "never expires", "does not expire", "in
 _ZERO = re.compile(r"0(\.0+)?|0000-00-00([ T]00:00(:00)?Z?)?|00[/.]00[/.]0000")
 _END_OF_TIME = 9999
 
-ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?", re.A)
-UNIX = re.compile(r"[1-9]\d{9}(?:\d{3})?", re.ASCII)
+_ISO = re.compile(
+    r"(?:19[89]|2\d\d)\d-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(Z|[+-]\d\d:[0-5]\d)?)?"
+)
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?", re.ASCII)
 _GROUPED = re.compile(r"\d{1,3}(?:([,.' ])\d{3})(?:\1\d{3}){2,3}(?:[.,]00?)?", re.ASCII)
 _COMPACT = re.compile(r"((?:19|20)\d{6})T?(\d\d)(\d\d)(\d\d)(Z|[+-]\d{4})?", re.ASCII)
@@ -70,18 +71,18 @@ class DateRules:
 
 def parse_date(rules: DateRules, cell: str) -> date | datetime | None:
     """A date, an instant in UTC, or None for a cell that says there is none."""
-    if iso := ISO.fullmatch(cell):
-        try:
-            moment = date.fromisoformat(cell) if len(cell) == 10 else datetime.fromisoformat(cell)
-        except ValueError:
-            moment = date.min
-        if FIRST_YEAR < moment.year < LAST_YEAR:
-            if not isinstance(moment, datetime):
-                return moment
-            if iso[1] or rules.zone:
-                return (moment if iso[1] else moment.replace(tzinfo=rules.zone)).astimezone(UTC)
-    elif len(cell) == 10 and UNIX.fullmatch(cell):
-        return datetime.fromtimestamp(int(cell), UTC)
+    try:  # what programs write, without the cost of taking it apart
+        if len(cell) == 10 and cell.isdigit() and cell[0] != "0":
+            return datetime.fromtimestamp(int(cell), UTC)
+        if iso := _ISO.fullmatch(cell):
+            if len(cell) == 10:
+                return date.fromisoformat(cell)
+            if iso[1]:
+                return datetime.fromisoformat(cell).astimezone(UTC)
+            if rules.zone is UTC:
+                return datetime.fromisoformat(cell + "Z")
+    except ValueError:
+        pass
     parts = take_apart(cell, rules.epoch_1904)
     return None if parts is None else _put_together(rules, parts, cell)
 

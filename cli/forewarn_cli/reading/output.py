@@ -20,16 +20,21 @@ _KEYS = {name: f'"{name}": ' for name in as_json(Subscription("", "", None))}
 _DEFAULTS = {k: _KEYS[k] + json.dumps(v) for k, v in as_json(Subscription("", "", None)).items()}
 
 
-def _moment(moment: date) -> str:
-    return f'"{format_moment(moment)}"'
+@lru_cache(1 << 13)
+def _day(day: date) -> str:
+    return f'"{format_moment(day)}"'
+
+
+def _instant(moment: datetime) -> str:
+    return f'"{moment.date().isoformat()}T{moment.time().isoformat()}Z"'  # rows hold only UTC
 
 
 _ENCODERS: dict[type, Callable[[Any], str]] = {
     str: encode_basestring_ascii,
     bool: {True: "true", False: "false"}.__getitem__,
     type(None): {None: "null"}.__getitem__,
-    date: lru_cache(1 << 13)(_moment),
-    datetime: _moment,
+    date: _day,
+    datetime: _instant,
     dict: json.dumps,
 }
 

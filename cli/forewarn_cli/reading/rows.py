@@ -52,6 +52,8 @@ class Recipe:
     columns: Columns
     steps: Sequence[tuple[str, int, CellParser]]
     fixed: Mapping[str, Any]
+    notes: Sequence[str]  # the keys among these that are only for the layout
+    extras: Sequence[str]  # and those that go into `fields`
     id_of: Callable[[list[str]], str | None]
     keyed: bool
     plain: bool  # the steps give the fields as they are, with nothing to work out
@@ -106,10 +108,13 @@ def make_recipe(
             fixed[key] = parsers.get(key, read.read_extra)(text)
         except BadInput as error:
             raise BadInput(f"--set {key}: {error}") from None
-    plain = not (table.keyed or columns.derived) and {*columns.places, *fixed} <= PARSERS.keys()
+    others = [key for key in (*columns.places, *fixed) if key not in PARSERS]
+    notes = [key for key in others if not key.startswith(EXTRA)]
+    extras = [key for key in others if key.startswith(EXTRA)]
+    plain = not (table.keyed or others)
     id_of = id_reader(table, columns, options)
     doubtful_line = last_line if table.open_ended else 0
-    return Recipe(columns, steps, fixed, id_of, table.keyed, plain, doubtful_line)
+    return Recipe(columns, steps, fixed, notes, extras, id_of, table.keyed, plain, doubtful_line)
 
 
 def read_row(recipe: Recipe, line: int, cells: list[str]) -> Row | Reject | None:
@@ -133,24 +138,24 @@ def read_row(recipe: Recipe, line: int, cells: list[str]) -> Row | Reject | None
     return Row(line, given)
 
 
-def _worked_out(recipe: Recipe, line: int, cells: list[str], found: dict[str, Any]) -> Row | Reject:
-    columns = recipe.columns
+def _worked_out(recipe: Recipe, line: int, cells: list[str], given: dict[str, Any]) -> Row | Reject:
+    columns, derived = recipe.columns, recipe.columns.derived
     if recipe.keyed:
         for key, index, _ in recipe.steps:
             if cells[index] is ABSENT:
-                del found[key]
-    given = {key: value for key, value in found.items() if key in PARSERS}
-    if columns.layout and columns.derived:
-        for key, value in columns.layout.derive(found).items():
-            if any(note in found for note in columns.derived.get(key, ())):
+                del given[key]
+        derived = {key: notes for key, notes in derived.items() if given.keys() & notes}
+    if columns.layout and derived:
+        for key, value in columns.layout.derive(given).items():
+            if key in derived:
                 given[key] = value
+    for note in recipe.notes:
+        given.pop(note, None)
     if "expires_at" not in given:
         reason = "is missing; write null for a subscription that never expires"
-        name = (
-            columns.header[columns.places["expires_at"]] if "expires_at" in columns.places else None
-        )
-        return Reject(line, name or "expires_at", reason, recipe.id_of(cells), cells)
-    if extras := {k.removeprefix(EXTRA): v for k, v in found.items() if k.startswith(EXTRA)}:
+        return Reject(line, "expires_at", reason, recipe.id_of(cells), cells)
+    if recipe.extras:
+        extras = {key.removeprefix(EXTRA): given.pop(key) for key in recipe.extras if key in given}
         try:
             given["fields"] = parse_fields({**given.get("fields", {}), **extras})
         except BadInput as error:

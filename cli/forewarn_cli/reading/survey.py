@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import time
-from itertools import islice
+from itertools import filterfalse, islice
 
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import shown
 from forewarn_cli.reading.cells import zone_named
 from forewarn_cli.reading.columns import Columns
-from forewarn_cli.reading.dates import ISO, UNIX, DateRules, no_zone, take_apart
+from forewarn_cli.reading.dates import DateRules, no_zone, take_apart
 from forewarn_cli.reading.layouts import DATE_NOTES
 from forewarn_cli.reading.options import ReadOptions
 from forewarn_cli.reading.records import Reject, Table
@@ -20,6 +20,11 @@ DATE_KEYS = ("expires_at", "started_at", "last_reminded_at", "updated_at", *DATE
 _BATCH = 2000
 _REMEMBERED = 20_000
 _PADDING = (time(), time(23, 59), time(23, 59, 59))
+_DAY, _TIME = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
+_PLAINLY = {
+    "certain": re.compile(rf"\d{{10,13}}|{_DAY}(?:[T ]{_TIME} ?(?:[A-Z]+|[+-][\d:]+)(?<![AP]M))?"),
+    "zoneless": re.compile(f"{_DAY}[T ]{_TIME}"),  # beside which padded ones no longer matter
+}
 _IN_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]| ?[+-])", re.IGNORECASE)
 _ORDER_HINTS = {"dmy": r"\bdd?\W?mm?\W?yy", "mdy": r"\bmm?\W?dd?\W?yy"}
 _FIRST = {"dmy": "day", "mdy": "month"}
@@ -55,12 +60,21 @@ def survey(table: Table, columns: Columns, id_of: Callable[[list[str]], str | No
                 repeated.add(key_hash)
             seen.add(key_hash)
         for key, index in dated.items():
-            lines = {cells[index]: line for line, cells in reversed(rows)}
-            fresh = lines.keys() - known[key]
-            _note(signs[key], ((lines[cell], cell) for cell in fresh), table.epoch_1904)
+            fresh = _unexplained({cells[index] for _, cells in rows} - known[key], signs[key])
+            if fresh:
+                lines = {cells[index]: line for line, cells in reversed(rows)}
+                _note(signs[key], ((lines[cell], cell) for cell in fresh), table.epoch_1904)
             if len(known[key]) < _REMEMBERED:
-                known[key] |= fresh
+                known[key].update(fresh)
     return Survey(count, last_line, repeated - {hash(None)}, signs)
+
+
+def _unexplained(cells: Iterable[str], signs: Signs) -> list[str]:
+    """Without the cells that plainly are of a kind already seen, which is nearly all of them."""
+    for kind, pattern in _PLAINLY.items():
+        if kind in signs:
+            cells = filterfalse(pattern.fullmatch, cells)
+    return list(cells)
 
 
 def _note(signs: Signs, sightings: Iterable[Sighting], epoch_1904: bool) -> None:
@@ -71,13 +85,6 @@ def _note(signs: Signs, sightings: Iterable[Sighting], epoch_1904: bool) -> None
 
 
 def _kinds(cell: str, epoch_1904: bool) -> Sequence[str]:
-    if iso := ISO.fullmatch(cell):
-        if iso[1] or len(cell) == 10:
-            return ("certain",)
-        if cell[11:16] not in ("00:00", "23:59"):
-            return ("zoneless",)
-    elif UNIX.fullmatch(cell):
-        return ("certain",)
     try:
         parts = take_apart(cell, epoch_1904)
     except BadInput:
