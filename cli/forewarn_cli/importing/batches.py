@@ -3,7 +3,7 @@
 import random
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
@@ -33,7 +33,7 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
-def streamed(rt: Runtime, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def streamed(rt: Runtime, work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
     """The results in order. Unlike `side_by_side`, it takes only a few items ahead of them."""
     if rt.threads == 1:
         yield from map(work, items)

@@ -33,7 +33,7 @@ class Cut:
 
 @dataclass(frozen=True)
 class Plan:
-    counts: Mapping[str, int]  # by outcome; also verdicts, missing, expiry_removed, still_ended
+    counts: Mapping[str, int]  # by outcome, and by whatever else deserves a mention
     examples: Mapping[str, Sequence[Change]]  # by outcome
     cuts: Sequence[Cut]
     unidentified: Reject | None  # the refused row for whose sake nothing missing is ended
@@ -112,8 +112,10 @@ def _count(tally: _Tally, changes: Sequence[Change]) -> None:
         tally.running[old.source] += old.status == "active"
         tally.cut[old.source] += change.outcome in CUTS
         tally.counts["still_ended"] += old.status == new.status == "ended"
-        if change.outcome == "changed" and old.expires_at and not new.expires_at:
-            tally.counts["expiry_removed"] += 1
+        if writes_subscription(change):
+            tally.counts["expiry_removed"] += bool(old.expires_at and not new.expires_at)
+            tally.counts["address_changed"] += old.email != new.email
+            tally.counts["source_changed"] += old.source != new.source
     if writes := [change for change in changes if writes_subscription(change) or change.verdict]:
         tally.size += len(writes)
         pickle.dump(writes, tally.spool)

@@ -3,19 +3,21 @@
 from collections.abc import Iterator, Mapping
 
 from forewarn.domain.values import shown
-from forewarn_cli.importing.changes import CUTS, LEFT_ALONE, OUTCOMES, Change
-from forewarn_cli.importing.planning import SAFE_PERCENT, Cut, Plan
+from forewarn_cli.importing.changes import CUTS, OUTCOMES, Change
+from forewarn_cli.importing.planning import SAFE_PERCENT, Plan
 from forewarn_cli.reading.summary import in_words
 
 _ASIDES = {
     "missing": "Of the ended, missing from the file",
-    "expiry_removed": "Of the changed, no longer expiring",
+    "expiry_removed": "Had an expiry, and now none",
+    "address_changed": "Same id, but another address",
+    "source_changed": "Taken over from another source",
     "verdicts": "Address checks already paid for, and kept",
     "stale": "Left alone, as what is stored is newer",
     "erased": "Left out, as the person was erased",
     "overtaken": "Left alone, as they were written while the import ran",
 }
-COUNTS = (*OUTCOMES, *LEFT_ALONE, "overtaken", "missing", "expiry_removed", "verdicts")
+COUNTS = (*OUTCOMES, *_ASIDES)
 
 
 def describe_counts(heading: str, counts: Mapping[str, int]) -> Iterator[str]:
@@ -40,13 +42,12 @@ def describe_plan(plan: Plan, has_status: bool) -> Iterator[str]:
             f"Nothing is ended for being missing: line {plan.unidentified.line:,} was refused "
             "and could be anyone's. Correct or remove it."
         )
-
-
-def describe_cut(cut: Cut) -> str:
-    return (
-        f"{cut.count:,} of the {cut.running:,} running subscriptions of source "
-        f"{shown(cut.source)} would be ended or moved earlier, which is more than {SAFE_PERCENT}%"
-    )
+    for cut in plan.cuts:
+        yield (
+            f"Warning: {cut.count:,} of the {cut.running:,} running subscriptions of source "
+            f"{shown(cut.source)} would be ended or moved earlier. That is more than "
+            f"{SAFE_PERCENT}%, as with a file that is cut off or stale."
+        )
 
 
 def _said(outcome: str) -> str:

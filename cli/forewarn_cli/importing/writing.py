@@ -1,7 +1,7 @@
 """The writes of an import. Each stands alone, so it may be stopped anywhere and run again."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from functools import partial
 
 from forewarn.adapters import contacts, subscriptions, table
@@ -13,7 +13,7 @@ from forewarn_cli.importing.planning import plan_import
 from forewarn_cli.reading import Reject, Row
 
 
-def carry_out(rt: Runtime, changes: Iterable[Change]) -> Iterator[tuple[Change, str]]:
+def carry_out(rt: Runtime, changes: Iterable[Change]) -> Generator[tuple[Change, str], None, None]:
     """Each change once it is done, with its outcome: as planned, `erased` or `overtaken`."""
     return streamed(rt, partial(_apply, rt), _unless_erased(rt, changes))
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import Subscription, as_json
-from forewarn.domain.values import format_moment
+from forewarn.domain.values import format_moment, one_line
 from forewarn_cli.reading.records import Reject, Row
 from forewarn_cli.reading.spreadsheet import safe_cell
 
@@ -54,7 +54,7 @@ def reject_as_json(reject: Reject) -> dict[str, Any]:
 
 
 def explained(reject: Reject) -> str:
-    return f"{reject.column}: {reject.reason}" if reject.column else reject.reason
+    return f"{one_line(reject.column)}: {reject.reason}" if reject.column else reject.reason
 
 
 @contextmanager

@@ -1,0 +1,167 @@
+"""`forewarn read` and `forewarn import`."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+from botocore.exceptions import BotoCoreError, ClientError
+
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.errors import BadInput, TryLater, UnreadableItem
+from forewarn_cli import connection, terminal
+from forewarn_cli.importing import Plan, carry_out, plan_import, preview
+from forewarn_cli.importing.batches import batched
+from forewarn_cli.reading import options as flags
+from forewarn_cli.reading import read_file, read_options
+from forewarn_cli.reading.output import json_line, rejects_file
+from forewarn_cli.reading.summary import Tally, describe, summary_as_json, tallied
+
+T = TypeVar("T")
+
+ALLOW_CUTS = "--allow-mass-change"
+
+RejectsOption = Annotated[
+    Path | None, typer.Option("--rejects", metavar="FILE", help="Write refused rows to this CSV.")
+]
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and stop.")]
+EndMissingOption = Annotated[
+    bool, typer.Option("--end-missing", help="End those of the same source that the file omits.")
+]
+AllowCutsOption = Annotated[
+    bool, typer.Option(ALLOW_CUTS, help="Allow over 5% of a source to end or move earlier.")
+]
+
+
+def read(
+    file: flags.FileArgument,
+    maps: flags.MapOption = None,
+    sets: flags.SetOption = None,
+    date_order: flags.DateOrderOption = None,
+    fields: flags.FieldOption = None,
+    times_in: flags.TimesInOption = None,
+    statuses: flags.StatusOption = None,
+    sheet: flags.SheetOption = None,
+    encoding: flags.EncodingOption = None,
+    rejects: RejectsOption = None,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """Show how a file is understood. Needs no stack."""
+    options = read_options(maps, sets, date_order, fields, times_in, statuses, sheet, encoding)
+    tally = Tally()
+    with read_file(file, options) as reading, rejects_file(rejects, file, reading.header) as refuse:
+        if as_json:
+            for lines in batched(map(json_line, tallied(reading.every_row(), tally, refuse)), 500):
+                sys.stdout.write("\n".join(lines) + "\n")
+        else:
+            with terminal.progress("Reading", reading.count) as show:
+                for _ in _with_progress(tallied(reading.rows(), tally, refuse), show):
+                    pass
+    _tell(as_json, describe(reading, tally))
+    _require_rows(tally)
+    raise typer.Exit(1 if tally.refused else 0)
+
+
+def import_file(
+    file: flags.FileArgument,
+    dry_run: DryRunOption = False,
+    end_missing: EndMissingOption = False,
+    allow_cuts: AllowCutsOption = False,
+    rejects: RejectsOption = None,
+    maps: flags.MapOption = None,
+    sets: flags.SetOption = None,
+    date_order: flags.DateOrderOption = None,
+    fields: flags.FieldOption = None,
+    times_in: flags.TimesInOption = None,
+    statuses: flags.StatusOption = None,
+    sheet: flags.SheetOption = None,
+    encoding: flags.EncodingOption = None,
+    stack: connection.StackOption = None,
+    profile: connection.ProfileOption = None,
+    region: connection.RegionOption = None,
+    local: connection.LocalOption = None,
+    yes: terminal.YesOption = False,
+    as_json: terminal.JsonOption = False,
+) -> None:
+    """Add and update subscriptions from a file, after showing what will change."""
+    options = read_options(maps, sets, date_order, fields, times_in, statuses, sheet, encoding)
+    tally = Tally()
+    with ExitStack() as held:
+        reading = held.enter_context(read_file(file, options))
+        rt = connection.connect(stack, profile, region, local)
+        with (
+            rejects_file(rejects, file, reading.header) as refuse,
+            terminal.progress("Comparing", reading.count) as show,
+        ):
+            rows = _with_progress(tallied(reading.rows(), tally, refuse), show)
+            plan = held.enter_context(plan_import(rt, rows, end_missing))
+        _tell(as_json, describe(reading, tally))
+        _require_rows(tally)
+        _tell(as_json, preview.describe_plan(plan, "status" not in reading.defaulted))
+        counts, written = plan.counts, 0
+        if dry_run:
+            _tell(as_json, ["This was a dry run: nothing was written."])
+        elif not plan.size:
+            _tell(as_json, ["Nothing to write."])
+        else:
+            _ask(plan, yes, allow_cuts)
+            counts, written = _write(rt, plan)
+            _tell(as_json, preview.describe_counts("Done", counts))
+    if as_json:
+        terminal.print_json(
+            summary_as_json(reading, tally)
+            | {name: counts.get(name, 0) for name in preview.COUNTS}
+            | {"written": written, "dry_run": dry_run, "mass_change": bool(plan.cuts)}
+        )
+    raise typer.Exit(1 if tally.refused else 0)
+
+
+def _ask(plan: Plan, yes: bool, allow_cuts: bool) -> None:
+    if plan.cuts and not allow_cuts:
+        terminal.confirm("Is the file complete and current?", agreed=False, flag=ALLOW_CUTS)
+    elif terminal.can_ask():
+        terminal.confirm("Write these changes?", agreed=yes)
+
+
+def _write(rt: Runtime, plan: Plan) -> tuple[Counter[str], int]:
+    counts, done, written = Counter(plan.counts), 0, 0
+    try:
+        with (
+            terminal.progress("Writing", plan.size) as show,
+            closing(carry_out(rt, plan.changes())) as results,
+        ):
+            for change, outcome in results:
+                counts[change.outcome] -= 1
+                counts[outcome] += 1
+                written += outcome == change.outcome
+                show(done := done + 1)
+    except (KeyboardInterrupt, TryLater, UnreadableItem, BotoCoreError, ClientError) as error:
+        if not done and isinstance(error, ClientError):
+            raise  # refused from the first write, as for want of a permission
+        terminal.note(f"Stopped: {str(error) or 'interrupted'}.")
+        terminal.note(
+            f"At least {done:,} of {plan.size:,} changes are done; run it again to finish."
+        )
+        raise typer.Exit(1) from None
+    return counts, written
+
+
+def _require_rows(tally: Tally) -> None:
+    if not tally.good:
+        raise BadInput("no row could be read")
+
+
+def _tell(as_json: bool, lines: Iterable[str]) -> None:
+    for line in lines:
+        (terminal.note if as_json else terminal.say)(line)
+    sys.stdout.flush()  # before any question, which goes to standard error
+
+
+def _with_progress(items: Iterable[T], show: Callable[[float], None]) -> Iterator[T]:
+    for done, item in enumerate(items):
+        if not done % 500:
+            show(done)
+        yield item
