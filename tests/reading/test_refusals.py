@@ -42,6 +42,7 @@ RECORD = '{"email": "ann@example.com", "expires_at": null}\n'
         ("2,bo@example.com,2027-06-30,,,Lee, Bo", None, "not quoted", "2"),
         ("2,bo@example.com", None, "cut off", "2"),
         ('2,bo@example.com,2027-06-30,,,"Bo', None, "never closed", None),
+        (",bo@example.com,soon,,,", "expires_at", "not a date", None),
         ("Count,,2027-06-30,,,", "email", "empty", "Count"),
     ],
     ids=lambda value: str(value)[-24:],
@@ -51,6 +52,11 @@ def test_a_bad_row_is_named_and_its_neighbours_are_read(tmp_path, line, column, 
     assert (good_ids(rows), refusals(rows)) == (["1", "3"], [(3, column)])
     assert reason in rows[1].reason
     assert rows[1].id == told
+
+
+def test_a_row_that_has_lost_a_cell_does_not_pass_for_someone_elses(tmp_path):
+    (row,) = read(tmp_path, "name,id,plan,email,expires,note\n7,gold,a@example.com,never,x\n")
+    assert (row.column, row.id) == ("email", None)
 
 
 def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path):
@@ -135,6 +141,8 @@ BAD_FILES = {
     "no expiry": ("email,name\nann@example.com,Ann\n", "--map expires_at=COLUMN"),
     "no address": ("Title\nwho,expires\nann@example.com,never\n", "--map email=COLUMN.*'who'"),
     "two expiries": ("email,End date,Renewal date\nann@example.com,,\n", "expires_at=#2"),
+    "one column": ('"email,expires"\n"ann@example.com,never"\n', "single cell"),
+    "lists for records": ('[["email"], ["ann@example.com"]]', "not a JSON object"),
     "binary": (random.Random(1).randbytes(5000), "binary"),
     "zeros": (bytes(5000), "binary"),
     "old workbook": (b"\xd0\xcf\x11\xe0" + bytes(500), "save it as xlsx"),

@@ -1,5 +1,6 @@
 """Which column gives which field: by the flags first, then a known export, then the names."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -103,5 +104,11 @@ def _stand_in_header(table: Table, options: ReadOptions) -> list[str]:
             "the file has no header; add one, or name its columns by number, "
             "such as --map 'email=#1' --map 'expires_at=#2'"
         )
+    for row in worded:
+        if not any(row[1:]) and is_header(options, re.split("[,;\t]", row[0])):
+            raise BadInput(
+                "every row is in a single cell, as when a spreadsheet opens a CSV with the wrong "
+                "separator; give the original file, or split the column with Text to Columns"
+            )
     likeliest = max(worded, key=lambda row: (len(headers.candidates(row)), sum(map(bool, row))))
     return [cell.strip() for cell in likeliest]

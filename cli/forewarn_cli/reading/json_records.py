@@ -13,7 +13,7 @@ from forewarn.domain.values import shown
 from forewarn_cli.reading.records import ABSENT, MAX_COLUMNS, MAX_ROW, NULL, Cells, Reject, Table
 from forewarn_cli.reading.text import Text, blocks, line_blocks
 
-_START = re.compile(r"""(?:\s*(?://|#|```).*\n)*\s*(?:\[\s*[{\]"]|\{\s*["'}])""")
+_START = re.compile(r"""(?:\s*(?://|#|```).*\n)*\s*(?:\[\s*[{\["\]]|\{\s*["'}])""")
 _OBJECT_LINE = re.compile(r'\{\s*".*\},?')
 _GAP = re.compile(r"(?:[\s,\x1a\x1e]+|(?://|#|```).*)*")
 _LIST_OF_OBJECTS = re.compile(r"\[\s*\{")

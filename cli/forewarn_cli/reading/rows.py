@@ -119,7 +119,8 @@ def make_recipe(
 
 def read_row(recipe: Recipe, line: int, cells: list[str]) -> Row | Reject | None:
     """None for a row that is not data: a total, a comment or the header once more."""
-    if len(cells) != len(recipe.columns.header) and (fault := _fit(recipe, line, cells)):
+    count = len(cells)
+    if count != len(recipe.columns.header) and (fault := _fit(recipe, line, cells)):
         return None if _is_remark(recipe, cells) else fault
     given = {}
     try:
@@ -128,7 +129,9 @@ def read_row(recipe: Recipe, line: int, cells: list[str]) -> Row | Reject | None
     except BadInput as error:
         if _is_remark(recipe, cells):
             return None
-        return Reject(line, recipe.columns.header[index], str(error), recipe.id_of(cells), cells)
+        return Reject(
+            line, recipe.columns.header[index], str(error), _whose(recipe, cells, count), cells
+        )
     if recipe.fixed:
         given |= recipe.fixed
     if not recipe.plain:
@@ -180,10 +183,18 @@ def _fit(recipe: Recipe, line: int, cells: list[str]) -> Reject | None:
         if not vital and not (lacking and line == recipe.doubtful_line):
             return None
         reason = f"has only {count} of {width} cells; is it cut off?"
-    # Only a first cell that is followed by another is sure to be whole and in its place.
-    sure = count > 1 and "id" not in columns.derived and cells[0].strip()
-    keyed_first = columns.places.get("id", columns.places.get("email")) == 0
-    return Reject(line, None, reason, recipe.id_of(cells) if sure and keyed_first else None, cells)
+    return Reject(line, None, reason, _whose(recipe, cells, count), cells)
+
+
+def _whose(recipe: Recipe, cells: list[str], count: int) -> str | None:
+    """The id of a refused row of `count` cells, if it is sure enough to end others by."""
+    places = recipe.columns.places
+    at = [places[key] for key in recipe.columns.derived.get("id", ["id"]) if key in places]
+    if not all(cells[index].strip() for index in at):
+        return None
+    if count != len(recipe.columns.header) and (count < 2 or (at or [places.get("email")]) != [0]):
+        return None  # only a first cell that is followed by another is whole and in its place
+    return recipe.id_of(cells)
 
 
 def _is_remark(recipe: Recipe, cells: list[str]) -> bool:
