@@ -138,7 +138,7 @@ def count_due(
     total = 0
     for shard in range(shards):
         for page in _due(rt, table, lane, shard, until, Select="COUNT"):
-            total += page["Count"]
+            total += int(page["Count"])
             if total > enough:
                 return total
     return total

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
+from forewarn.domain.message import EVENT_GRACE
 from forewarn.domain.settings import Delivery
 
 ACCOUNT_SHARE = 0.8  # of SES's limits, leaving the rest to the account's other senders
@@ -121,6 +122,13 @@ def drain_hours(backlog: int, pace: Pace, limits: Limits, now: datetime) -> floa
     """Roughly how long a backlog of bulk mail will take."""
     beyond_today = max(0, backlog - quota_left(pace, limits, "bulk", now))
     return max(backlog / limits.per_second / 3600, 24 * beyond_today / quota_of(limits, "bulk"))
+
+
+def events_missing(pace: Pace, heard_through: datetime | None, now: datetime) -> bool:
+    """Whether mail went in a past hour, and no event has come for it or for any later mail."""
+    heard = _hour(heard_through) if heard_through else 0
+    overdue = _hour(now - EVENT_GRACE)
+    return any(n and heard < int(hour) < overdue for hour, n in _last_day(pace, now).items())
 
 
 def affordable(budget: Budget, monthly: int, due_now: int, ahead: int) -> int:

@@ -46,7 +46,8 @@ class Contact:
     # Both by when the mail was sent, so that the order in which events arrive does not matter.
     delivered_at: datetime | None = None
     soft_bounces: Mapping[str, datetime] = field(default_factory=dict)  # by message key
-    signups: tuple[datetime, ...] = ()
+    signups: tuple[datetime, ...] = ()  # those of the last day that were mailed
+    signup_number: int = 0
     erased_at: datetime | None = None
     revision: str = ""
 
@@ -155,7 +156,7 @@ def ask_to_confirm(contact: Contact, now: datetime) -> Contact:
     today = tuple(at for at in contact.signups if now - at < timedelta(days=1))
     if len(today) >= SIGNUPS_PER_DAY or (today and now - today[-1] < SIGNUP_COOL_DOWN):
         return contact
-    return replace(contact, signups=(*today, now))
+    return replace(contact, signups=(*today, now), signup_number=contact.signup_number + 1)
 
 
 def confirm(contact: Contact, address: str, category: str, now: datetime) -> Contact:

@@ -21,5 +21,13 @@ class TryLater(Exception):
     """Nothing is wrong with the work itself; something it needs is not available now."""
 
 
+class ProviderDown(Exception):
+    """A validator gave no verdict and charged nothing. It says nothing about the address."""
+
+
+class ProviderSilent(Exception):
+    """A validator's answer never came, so it may have charged for the check."""
+
+
 class UnreadableItem(Exception):
     """A stored item is damaged, or was written by a newer release."""

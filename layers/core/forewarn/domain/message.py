@@ -86,8 +86,8 @@ def api_key(caller_id: str) -> str:
     return f"api-{digest(caller_id)}"
 
 
-def signup_key(address: str, asked_at: datetime, opt_outs: object) -> str:
-    return f"signup-{digest(address, asked_at.isoformat(), str(opt_outs))}"
+def signup_key(address: str, asked_at: datetime, number: int) -> str:
+    return f"signup-{digest(address, asked_at.isoformat(), number)}"
 
 
 def kind_of(message: Message) -> str:
@@ -107,10 +107,8 @@ def created(message: Message, now: datetime) -> Message:
 
 
 def is_as_seen(message: Message, seen: Message, *states: str) -> bool:
-    return message.state in states and (message.nonce, message.attempt) == (
-        seen.nonce,
-        seen.attempt,
-    )
+    same_attempt = message.nonce == seen.nonce and message.attempt == seen.attempt
+    return same_attempt and message.state in states
 
 
 def hand_out(message: Message, now: datetime) -> Message:
@@ -190,6 +188,14 @@ def resend(message: Message, seen: Message, now: datetime, note: str) -> Message
     return reopen(message, now, note, resends=resends, failures=0, owed_at=now)
 
 
+def hold(message: Message, seen: Message) -> Message | None:
+    return replace(message, due_at=NEVER) if is_as_seen(message, seen, "unknown") else None
+
+
+def wants_resend(message: Message, on_unknown: str) -> bool:
+    return (message.on_unknown or on_unknown) == "resend" and not message.resends
+
+
 def drop(message: Message, seen: Message, now: datetime) -> Message | None:
     if not is_as_seen(message, seen, "unknown", "failed"):
         return None
@@ -226,8 +232,7 @@ def _in_time(message: Message, due_at: datetime) -> datetime:
 
 
 def _doubt(message: Message, now: datetime, note: str, on_unknown: str) -> Message:
-    once_more = (message.on_unknown or on_unknown) == "resend" and not message.resends
-    due_at = now + EVENT_GRACE if once_more else NEVER
+    due_at = now + EVENT_GRACE if wants_resend(message, on_unknown) else NEVER
     return _move(message, "unknown", now, note, was_unknown=True, due_at=due_at)
 
 

@@ -1,0 +1,21 @@
+"""The public pages behind unsubscribe and confirmation links."""
+
+from typing import Any
+
+from forewarn import wiring
+from forewarn.adapters import http
+from forewarn.domain.errors import BadInput
+from forewarn.steps import links
+
+
+def handler(event: dict[str, Any], context: Any) -> http.Response:
+    rt = wiring.runtime(context)
+    method, path = event["routeKey"].split()
+    step = links.confirm if path.startswith("/confirm") else links.unsubscribe
+    try:
+        action = (http.form_field(event, "action") or links.STOP) if method == "POST" else None
+        page = step(rt, event["pathParameters"]["token"], action)
+    except BadInput:
+        page = links.Page(400, "damaged")
+    language = event.get("headers", {}).get("accept-language", "")
+    return http.page_response(page.status, links.render(rt, page, language))

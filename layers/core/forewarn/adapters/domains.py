@@ -1,0 +1,45 @@
+"""Whether a domain can take mail, by DNS."""
+
+from functools import cache
+
+import dns.exception
+import dns.name
+import dns.resolver
+
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.errors import TryLater
+
+TIMEOUT_SECONDS = 4
+
+
+def why_no_mail(rt: Runtime, domain: str) -> str | None:
+    """Why the domain takes no mail, or None if it may. Raises TryLater if DNS does not say."""
+    try:
+        if exchangers := lookup(rt, domain, "MX"):
+            return "null MX" if all(record == "0 ." for record in exchangers) else None
+        if lookup(rt, domain, "A") or lookup(rt, domain, "AAAA"):
+            return None
+    except dns.resolver.NXDOMAIN:
+        return "no such domain"
+    except dns.exception.DNSException as error:
+        raise TryLater("DNS gave no answer") from error
+    return "no MX or address record"
+
+
+def lookup(rt: Runtime, name: str, kind: str) -> list[str]:
+    answer = _resolver(rt.names.get("DNS_SERVER", "")).resolve(
+        dns.name.from_text(name), kind, raise_on_no_answer=False, lifetime=TIMEOUT_SECONDS
+    )
+    return [record.to_text() for record in answer.rrset or ()]
+
+
+@cache
+def _resolver(server: str) -> dns.resolver.Resolver:
+    """`server` is HOST:PORT, or empty for the system's own."""
+    resolver = dns.resolver.Resolver(configure=not server)
+    if server:
+        host, _, port = server.rpartition(":")
+        resolver.port = int(port)
+        resolver.nameservers = [host]
+    resolver.cache = dns.resolver.LRUCache(10_000)
+    return resolver

@@ -1,0 +1,86 @@
+"""The Messages table: ledger records, and beside them bodies and receipts."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+
+from forewarn.adapters import table
+from forewarn.adapters.codec import Item
+from forewarn.adapters.runtime import Runtime
+from forewarn.adapters.table import Changed, Table
+from forewarn.domain.address import address_key
+from forewarn.domain.mail import Body, Receipt
+from forewarn.domain.message import FINAL, NEVER, Message, kind_of, queue_of
+
+# The lanes of the due index, and their shards. Every record that is not final is in one.
+LANES = dict.fromkeys(("urgent", "bulk", "watch"), table.SHARDS) | {"unknown": 1, "failed": 1}
+BODY, RECEIPT = "body:", "receipt:"
+
+
+def lane_of(message: Message) -> str:
+    return {"pending": queue_of(message), "sending": "watch"}.get(message.state, message.state)
+
+
+def _extras(message: Message) -> Item:
+    if message.state in FINAL:
+        return _address(message.to) | table.expiry_keys(message.keep_until)
+    lane = lane_of(message)
+    return _address(message.to) | table.lane_keys(lane, message.key, LANES[lane])
+
+
+def _address(address: str) -> Item:
+    return {"address": {"S": address_key(address)}}
+
+
+TABLE = Table("MESSAGES_TABLE", Message, _extras)
+BODIES = Table("MESSAGES_TABLE", Body, lambda b: _address(b.to) | table.expiry_keys(b.keep_until))
+RECEIPTS = Table("MESSAGES_TABLE", Receipt)
+
+
+def get(rt: Runtime, key: str) -> Message | None:
+    return table.get(rt, TABLE, key)
+
+
+def create(rt: Runtime, message: Message) -> bool:
+    """False if a record with its key exists."""
+    return bool(table.change_from(rt, TABLE, message.key, None, lambda m: None if m else message))
+
+
+def change(
+    rt: Runtime, seen: Message, rule: Callable[[Message], Message | None]
+) -> Changed[Message] | None:
+    changed = table.change_from(rt, TABLE, seen.key, seen, lambda m: m and rule(m))
+    was_open = changed and changed.before and changed.before.state not in FINAL
+    if changed and was_open and changed.after.state in FINAL and kind_of(seen) != "reminder":
+        table.delete(rt, BODIES, BODY + seen.key)
+    return changed
+
+
+def due_keys(rt: Runtime, lane: str, until: datetime = NEVER) -> Iterator[str]:
+    return table.due_keys(rt, TABLE, lane, until, LANES[lane])
+
+
+def count(rt: Runtime, lane: str, until: datetime = NEVER, enough: int = 10_000) -> int:
+    return table.count_due(rt, TABLE, lane, until, enough, LANES[lane])
+
+
+def of_address(rt: Runtime, address: str) -> list[Message]:
+    keys = table.keys_by_address(rt, TABLE, address_key(address))
+    return list(table.get_many(rt, TABLE, (k for k in keys if not k.startswith(BODY))).values())
+
+
+def get_body(rt: Runtime, key: str) -> Body | None:
+    return table.get(rt, BODIES, BODY + key)
+
+
+def keep_body(rt: Runtime, key: str, body: Body) -> None:
+    table.change_from(rt, BODIES, BODY + key, None, lambda stored: None if stored else body)
+
+
+def get_receipt(rt: Runtime, key: str) -> Receipt | None:
+    return table.get(rt, RECEIPTS, RECEIPT + key)
+
+
+def keep_receipt(rt: Runtime, key: str, receipt: Receipt) -> Receipt:
+    """The receipt now on record: this one, or that of a request that came first."""
+    written = table.change_from(rt, RECEIPTS, RECEIPT + key, None, lambda r: None if r else receipt)
+    return written.after if written else get_receipt(rt, key) or receipt

@@ -1,0 +1,77 @@
+"""SQS. A job only names a record, so losing or repeating one changes nothing."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from forewarn.adapters import telemetry
+from forewarn.adapters.runtime import Runtime
+
+VARIABLES = {
+    "bulk": "SEND_QUEUE",
+    "urgent": "URGENT_QUEUE",
+    "validate": "VALIDATE_QUEUE",
+    "feedback": "FEEDBACK_QUEUE",
+    "send_dead": "SEND_DEAD_LETTER_QUEUE",
+    "validate_dead": "VALIDATE_DEAD_LETTER_QUEUE",
+    "feedback_dead": "FEEDBACK_DEAD_LETTER_QUEUE",
+}
+BATCH = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    id: str  # SQS's
+    body: str
+
+
+def jobs_of(event: Mapping[str, Any]) -> list[Job]:
+    return [Job(record["messageId"], record["body"]) for record in event.get("Records", [])]
+
+
+def batch_reply(failed: Iterable[Job]) -> dict[str, Any]:
+    return {"batchItemFailures": [{"itemIdentifier": job.id} for job in failed]}
+
+
+def named(job: Job, kind: str) -> str | None:
+    """The message key or subscription id that a job names, or None if it names none."""
+    try:
+        name = json.loads(job.body)[kind]
+        return name if isinstance(name, str) and 0 < len(name.encode()) <= 1024 else None
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None
+
+
+def message_key(job: Job) -> str | None:
+    key = named(job, "message")
+    return key if key and ":" not in key else None  # bodies and receipts share the ledger's table
+
+
+def enqueue(rt: Runtime, queue: str, kind: str, names: Iterable[str]) -> None:
+    """A job that SQS turns down is only logged: its record falls due again."""
+    bodies = [json.dumps({kind: name}) for name in names]
+    for start in range(0, len(bodies), BATCH):
+        entries = [
+            {"Id": str(index), "MessageBody": body}
+            for index, body in enumerate(bodies[start : start + BATCH])
+        ]
+        reply = rt.client("sqs").send_message_batch(QueueUrl=url(rt, queue), Entries=entries)
+        if failed := reply.get("Failed"):
+            telemetry.log("jobs_refused", queue=queue, codes=[entry["Code"] for entry in failed])
+
+
+def forward(rt: Runtime, queue: str, body: str) -> None:
+    """Put a body on a queue as it is, or raise."""
+    rt.client("sqs").send_message(QueueUrl=url(rt, queue), MessageBody=body)
+
+
+def depth(rt: Runtime, queue: str) -> tuple[int, int]:
+    """Roughly how many jobs wait, and how many workers hold."""
+    names = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]
+    reply = rt.client("sqs").get_queue_attributes(QueueUrl=url(rt, queue), AttributeNames=names)
+    return int(reply["Attributes"][names[0]]), int(reply["Attributes"][names[1]])
+
+
+def url(rt: Runtime, queue: str) -> str:
+    return rt.names[VARIABLES[queue]]

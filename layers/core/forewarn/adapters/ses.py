@@ -1,0 +1,140 @@
+"""Sending through SES v2, and reading its answer for what it proves."""
+
+import re
+from dataclasses import replace
+from datetime import timedelta
+from email.charset import Charset
+from email.header import Header
+from email.utils import formataddr
+from typing import Any
+
+from botocore import exceptions as errors
+
+from forewarn.adapters import control, telemetry
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.capacity import UNLIMITED, Account
+from forewarn.domain.mail import Mail, Wording
+from forewarn.domain.message import Outcome
+from forewarn.domain.settings import Sender
+
+ID_TAG, ATTEMPT_TAG = "forewarn_id", "forewarn_attempt"
+PROBE_ID = "probe"
+SIMULATOR = "success@simulator.amazonses.com"
+ACCOUNT_MAX_AGE = timedelta(minutes=5)
+
+# These are raised before a byte of the request is written. Their common base class is not safe:
+# SSLError shares it, and is also raised while the reply is read.
+_NEVER_SENT = (
+    errors.EndpointConnectionError,
+    errors.ConnectTimeoutError,
+    errors.ProxyConnectionError,
+    errors.NoCredentialsError,
+)
+_ADDRESS = re.compile(r"\S+@\S+")
+_THROTTLES = ("TooManyRequestsException", "ThrottlingException", "LimitExceededException")
+
+
+def send(rt: Runtime, mail: Mail, key: str, attempt: int) -> Outcome:
+    """Make one request. Never raises."""
+    try:
+        reply = rt.client("sesv2").send_email(**_request(rt, mail, key, attempt))
+    except errors.ClientError as error:
+        return _classify(error)
+    except errors.ParamValidationError as error:
+        return Outcome("bad_request", type(error).__name__)
+    except _NEVER_SENT as error:
+        return Outcome("refused", type(error).__name__, "network")
+    except Exception as error:
+        return Outcome("unknown", type(error).__name__)
+    if reply.get("MessageId"):
+        return Outcome("accepted", reply["MessageId"])
+    return Outcome("unknown", "an answer without a MessageId")
+
+
+def probe(rt: Runtime) -> Outcome:
+    """Mail SES's mailbox simulator, which is outside the daily quota and the reputation."""
+    drop_connections(rt)
+    wording = Wording("Forewarn probe", "This mail tests the path to SES and back.")
+    return send(rt, Mail(SIMULATOR, rt.settings.sender, wording), PROBE_ID, 1)
+
+
+def drop_connections(rt: Runtime) -> None:
+    """A connection that went stale while Lambda was frozen fails just like a lost reply."""
+    rt.client("sesv2").close()
+
+
+def account(rt: Runtime) -> Account:
+    """SES's limits, shared through the Control table: SES answers this only once a second."""
+    stored, now = control.get(rt, Account), rt.now()
+    if stored.read_at and now - stored.read_at < ACCOUNT_MAX_AGE:
+        return stored
+    try:
+        quota = rt.client("sesv2").get_account()["SendQuota"]
+        per_day = int(quota["Max24HourSend"])
+        fresh = Account(
+            per_second=quota["MaxSendRate"] or stored.per_second,
+            per_day=UNLIMITED if per_day < 0 else per_day,
+            sent_today=int(quota["SentLast24Hours"]),
+            read_at=now,
+        )
+    except (errors.BotoCoreError, errors.ClientError, KeyError) as error:
+        telemetry.log_error("read_account", error)
+        return stored
+    return control.change(rt, Account, lambda old: replace(fresh, revision=old.revision))[1]
+
+
+def _classify(error: errors.ClientError) -> Outcome:
+    status = error.response["ResponseMetadata"].get("HTTPStatusCode", 0)
+    code, words = (error.response["Error"].get(part) or "" for part in ("Code", "Message"))
+    # The outcome is also kept in the Idempotency table, where nothing personal belongs.
+    detail = f"{code}: {_ADDRESS.sub('(address)', words)}"
+    if not 400 <= status < 500 or status == 408:
+        return Outcome("unknown", detail)
+    if code in _THROTTLES or status == 429:
+        return Outcome("refused", detail, "quota" if "quota" in words.lower() else "rate")
+    if code == "MessageRejected" and "not verified" in words:
+        return Outcome("refused", detail, "unverified")  # the sender, or a sandbox recipient
+    if code in ("MessageRejected", "BadRequestException"):
+        return Outcome("bad_request", detail)
+    return Outcome("refused", detail, "account")
+
+
+def _request(rt: Runtime, mail: Mail, key: str, attempt: int) -> dict[str, Any]:
+    headers = {"Auto-Submitted": "auto-generated"}
+    if mail.unsubscribe_url:
+        headers["List-Unsubscribe"] = f"<{mail.unsubscribe_url}>"
+        headers["List-Unsubscribe-Post"] = "List-Unsubscribe=One-Click"
+    parts = {"Text": mail.wording.text, "Html": mail.wording.html}
+    opens = "ENABLED" if rt.settings.delivery.track_opens else "DISABLED"
+    return {
+        "FromEmailAddress": _mailbox(mail.sender),
+        "Destination": {"ToAddresses": [mail.to]},
+        "ReplyToAddresses": [_mailbox(mail.reply_to)] if mail.reply_to else [],
+        "Content": {
+            "Simple": {
+                "Subject": _utf8(_subject(mail.wording.subject)),
+                "Body": {name: _utf8(text) for name, text in parts.items() if text is not None},
+                "Headers": [{"Name": name, "Value": value} for name, value in headers.items()],
+            }
+        },
+        "ConfigurationSetName": rt.names["CONFIGURATION_SET"],
+        "ConfigurationOverrides": {
+            "Tracking": {"OpenTrackingEnabled": opens, "ClickTrackingEnabled": "DISABLED"}
+        },
+        "EmailTags": [{"Name": ID_TAG, "Value": key}, {"Name": ATTEMPT_TAG, "Value": str(attempt)}],
+    }
+
+
+def _mailbox(sender: Sender) -> str:
+    if sender.name and "=?" in sender.name:
+        return f"{Charset('utf-8').header_encode(sender.name)} <{sender.address}>"
+    return formataddr((sender.name, sender.address))
+
+
+def _subject(text: str) -> str:
+    # Text that looks like an encoded word would be decoded by the reader's mail program.
+    return Header(text, "utf-8").encode(linesep="") if "=?" in text else text
+
+
+def _utf8(text: str) -> dict[str, str]:
+    return {"Data": text, "Charset": "UTF-8"}

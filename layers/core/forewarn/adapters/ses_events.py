@@ -1,0 +1,88 @@
+"""SES's events, reduced to what the ledger records."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from forewarn.adapters.ses import ATTEMPT_TAG, ID_TAG
+from forewarn.domain.errors import BadInput
+from forewarn.domain.message import Fact
+from forewarn.domain.values import one_line, parse_instant
+
+TOPIC_TEST = "Successfully validated SNS topic"
+
+# Event type: (its part of the event, the fact's name, where the other side's words are).
+_TYPES = {
+    "Send": ("send", "accepted", ""),
+    "Delivery": ("delivery", "delivered", "smtpResponse"),
+    "Bounce": ("bounce", "soft_bounced", "bounceSubType"),
+    "Complaint": ("complaint", "complained", "complaintFeedbackType"),
+    "Reject": ("reject", "rejected", "reason"),
+    "Rendering Failure": ("failure", "rejected", "errorMessage"),
+    "DeliveryDelay": ("deliveryDelay", "delayed", "delayType"),
+    "Open": ("open", "opened", ""),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    key: str
+    attempt: str
+    ses_id: str
+    to: str | None  # as we gave it to SES, not as a bounce report names it
+    sent_at: datetime | None
+    name: str
+    fact: Fact
+    harms_reputation: bool
+
+
+def parse(body: str, now: datetime) -> Event | None:
+    """None for what needs no action: SES's topic test, and events for other senders' mail."""
+    if body.startswith(TOPIC_TEST):
+        return None
+    try:
+        event = json.loads(body)
+        if event.get("Type") == "Notification":  # a subscription without raw delivery
+            return parse(event["Message"], now)
+        return _read(event, now)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise BadInput("not an SES event") from error
+
+
+def _read(event: dict[str, Any], now: datetime) -> Event | None:
+    kind = event.get("eventType") or event["notificationType"]
+    if kind == "AmazonSnsSubscriptionSucceeded":
+        return None
+    mail = event["mail"]
+    tags = mail.get("tags") or {}
+    if ID_TAG not in tags:
+        return None
+    # A type that we do not know still proves that SES accepted the mail.
+    part, name, words_at = _TYPES.get(kind, _TYPES["Send"])
+    details = event.get(part) or {}
+    recipients = details.get("bouncedRecipients") or details.get("delayedRecipients") or [{}]
+    words = recipients[0].get("diagnosticCode") or details.get(words_at) or ""
+    subtype = details.get("bounceSubType") or details.get("complaintSubType") or ""
+    if details.get("bounceType") == "Permanent":
+        # Auto Validation's bounce is a prediction, not a receiving server's answer.
+        name = "rejected" if subtype == "EmailValidationSuppressed" else "bounced"
+    if details.get("complaintFeedbackType") == "not-spam":
+        name = "not_spam"
+    sent_at = _instant(mail.get("timestamp"))
+    at = _instant(details.get("timestamp")) or sent_at or now
+    return Event(
+        key=tags[ID_TAG][0].strip(),
+        attempt=tags.get(ATTEMPT_TAG, [""])[0],
+        ses_id=str(mail["messageId"]),
+        to=(mail.get("destination") or [None])[0],
+        sent_at=sent_at,
+        name=name,
+        fact=Fact(at, one_line(words).encode(errors="replace").decode()),
+        # SES leaves mail that it stopped by a suppression list out of its rates.
+        harms_reputation="SuppressionList" not in subtype,
+    )
+
+
+def _instant(value: object) -> datetime | None:
+    return None if value is None else parse_instant(value)

@@ -1,0 +1,71 @@
+"""Turning a ledger record into the mail that SES gets."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from forewarn.adapters import content, ledger, tokens
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain import reminders
+from forewarn.domain.errors import UnreadableItem
+from forewarn.domain.mail import Body, Link, Mail, Wording
+from forewarn.domain.message import Message, kind_of
+from forewarn.domain.settings import Settings
+from forewarn.domain.subscription import Tracked, term_date, term_key
+from forewarn.domain.values import one_line
+
+CONFIRM_LINK_DAYS = 3
+
+
+def compose(rt: Runtime, message: Message, tracked: Tracked | None) -> Mail:
+    if tracked:
+        subscription = tracked.subscription
+        term = term_key(subscription.id, term_date(subscription))
+        link = Link(
+            "unsubscribe", subscription.email, reminders.CATEGORY, subscription.locale, term
+        )
+        return reminder(rt.content, rt.settings, tracked, rt.now(), tokens.url_for(rt, link))
+    body = ledger.get_body(rt, message.key)
+    if body is None:
+        raise UnreadableItem("the message's body is no longer stored")
+    if kind_of(message) == "signup":
+        return Mail(message.to, rt.settings.sender, _confirmation(rt, body))
+    assert body.wording
+    wording, url = body.wording, None
+    if message.category:
+        url = tokens.url_for(rt, Link("unsubscribe", message.to, message.category, body.locale))
+        wording = content.with_unsubscribe(rt.content, rt.settings, wording, body.locale, url)
+    return Mail(message.to, body.sender or rt.settings.sender, wording, body.reply_to, url)
+
+
+def reminder(
+    folders: content.Folders, settings: Settings, tracked: Tracked, now: datetime, url: str
+) -> Mail:
+    subscription = tracked.subscription
+    term = reminders.term_of(tracked, settings.reminders)
+    assert term, "only a running term is reminded"
+    values: dict[str, Any] = {
+        "id": subscription.id,
+        "email": subscription.email,
+        "name": one_line(subscription.name or ""),
+        "plan": one_line(subscription.plan or ""),
+        "auto_renew": subscription.auto_renew,
+        "expires_on": term.last_day,
+        "days_left": reminders.days_left(term, now),
+        "renew_url": subscription.renew_url or settings.reminders.renew_url,
+        "fields": subscription.fields,
+        "unsubscribe_url": url,
+    }
+    wording = content.render_mail(folders, settings, "reminder", subscription.locale, values)
+    wording = content.with_unsubscribe(folders, settings, wording, subscription.locale, url)
+    return Mail(subscription.email, settings.sender, wording, unsubscribe_url=url)
+
+
+def _confirmation(rt: Runtime, body: Body) -> Wording:
+    expires = int((rt.now() + timedelta(days=CONFIRM_LINK_DAYS)).timestamp())
+    link = Link("confirm", body.to, body.category or reminders.CATEGORY, body.locale, None, expires)
+    values = {
+        "name": one_line(body.name or ""),
+        "confirm_url": tokens.url_for(rt, link),
+        "link_days": CONFIRM_LINK_DAYS,
+    }
+    return content.render_mail(rt.content, rt.settings, "confirm", body.locale, values)

@@ -1,0 +1,62 @@
+"""The scan: reap, plan and dispatch, each with a share of the time. Safe to overlap."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import datetime
+
+from forewarn.adapters import control, ledger, ses, telemetry
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain import capacity
+from forewarn.domain import control as controls
+from forewarn.domain.capacity import Pace
+from forewarn.domain.control import Heard, Pulse, Rules, Switch
+from forewarn.domain.settings import rules_fingerprint
+from forewarn.steps.dispatch import dispatch
+from forewarn.steps.plan import plan, replan
+from forewarn.steps.reap import reap, resend_unknown
+
+
+def scan(rt: Runtime) -> dict[str, float]:
+    """Returns its metrics."""
+    started = rt.now()
+
+    def by(share: float) -> datetime:
+        return started + (rt.deadline - started) * share
+
+    fingerprint, source = rules_fingerprint(rt.settings), rt.settings.source
+    _, rules = control.change(rt, Rules, lambda r: controls.adopt(r, fingerprint, source, started))
+    counts: Counter[str] = reap(rt, by(0.1))
+    switch = _try_breaker(rt, control.get(rt, Switch))
+    stopped = controls.stopped_by(switch, started)
+    heard = control.get(rt, Heard)
+    if not stopped:
+        counts += resend_unknown(rt, heard, by(0.15))
+    urgent = dispatch(rt, "urgent", bool(stopped), by(0.25))
+    counts += replan(rt, rules, by(0.35))
+    counts += plan(rt, rules, may_check=not switch.paused, until=by(0.6))
+    bulk = dispatch(rt, "bulk", bool(stopped), by(0.85))
+
+    overdue = max(urgent.overdue_seconds, bulk.overdue_seconds)
+    control.change(rt, Pulse, lambda p: replace(p, scanned_at=started, overdue_seconds=overdue))
+    return {
+        **(counts + urgent.counts + bulk.counts),
+        "Scans": 1,
+        "OverdueSeconds": overdue,
+        "BacklogHours": bulk.backlog_hours,
+        "UnknownHeld": ledger.count(rt, "unknown"),
+        "FailedHeld": ledger.count(rt, "failed"),
+        "StoppedByGuard": int(stopped not in (None, "deploy", "operator")),
+        "EventsMissing": int(
+            capacity.events_missing(control.get(rt, Pace), heard.through, started)
+        ),
+    }
+
+
+def _try_breaker(rt: Runtime, switch: Switch) -> Switch:
+    if switch.paused or not switch.tripped:
+        return switch
+    outcome = ses.probe(rt)
+    telemetry.log("probe", result=outcome.result)
+    if outcome.result != "accepted":
+        return switch
+    return control.change(rt, Switch, controls.reset_breaker)[1]

@@ -1,0 +1,81 @@
+"""Builds a step's Runtime from Lambda's environment, and the AWS clients inside it."""
+
+import os
+import threading
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import boto3
+from botocore.config import Config
+
+from forewarn.adapters import validators
+from forewarn.adapters.content import load_settings
+from forewarn.adapters.runtime import Runtime
+
+SES_CONNECT_SECONDS, SES_READ_SECONDS = 3, 20
+
+# SES has no idempotency token: a second request is a second mail, or a second fee.
+_ONE_REQUEST = {"total_max_attempts": 1, "mode": "standard"}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "sesv2": {
+        "retries": _ONE_REQUEST,
+        "connect_timeout": SES_CONNECT_SECONDS,
+        "read_timeout": SES_READ_SECONDS,
+    },
+    "sesv2:checks": {"retries": _ONE_REQUEST, "read_timeout": validators.TIMEOUT_SECONDS},
+}
+_USUAL = {
+    "retries": {"total_max_attempts": 4, "mode": "standard"},
+    "connect_timeout": 2,
+    "read_timeout": 5,
+    "max_pool_connections": 256,
+}
+
+
+def runtime(context: Any) -> Runtime:
+    folders = tuple(map(Path, os.environ["CONTENT_PATH"].split(os.pathsep)))
+    return Runtime(
+        client=_process_clients(),
+        names=dict(os.environ),
+        settings=_settings(folders[0]),
+        content=folders,
+        now=now,
+        deadline=now() + timedelta(milliseconds=context.get_remaining_time_in_millis()),
+        threads=int(os.environ["THREADS"]),
+    )
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def clients(make: Callable[..., Any]) -> Callable[[str], Any]:
+    """Clients from a boto3 `client` function, each made once, on first use."""
+    lock = threading.Lock()  # a boto3 session is not thread-safe; its clients are
+
+    @cache
+    def build(name: str) -> Any:
+        return make(name.partition(":")[0], config=Config(**_USUAL | _OPTIONS.get(name, {})))
+
+    def client(name: str) -> Any:
+        with lock:
+            return build(name)
+
+    return client
+
+
+def forget() -> None:
+    """Drop what a warm process keeps, as a cold start does."""
+    _process_clients.cache_clear()
+    _settings.cache_clear()
+
+
+@cache
+def _process_clients() -> Callable[[str], Any]:
+    return clients(boto3.client)
+
+
+_settings = cache(load_settings)

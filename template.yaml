@@ -1,0 +1,992 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Forewarn emails people before their subscription ends.
+
+# No resource has a fixed name, so one account can hold several stacks. No function reserves
+# concurrency, which a new account's limit of 10 would refuse.
+
+Parameters:
+  AlarmEmail:
+    Type: String
+    Description: Where alarms go. AWS mails this address a link that must be followed once.
+    AllowedPattern: "[^@ ]+@[^@ ]+"
+  Architecture:
+    Type: String
+    Default: arm64
+    AllowedValues: [arm64, x86_64]
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+  SendConcurrency:
+    Type: Number
+    Default: 2
+    MinValue: 2
+    MaxValue: 1000
+    Description: Workers for reminders. Allow one for every 7 mails a second.
+  UrgentConcurrency:
+    Type: Number
+    Default: 20
+    MinValue: 2
+    MaxValue: 1000
+    Description: Most workers for API and sign-up mail. Allow ten for each such mail a second.
+  ValidateConcurrency:
+    Type: Number
+    Default: 2
+    MinValue: 2
+    MaxValue: 1000
+  FeedbackConcurrency:
+    Type: Number
+    Default: 2
+    MinValue: 2
+    MaxValue: 1000
+  ZeroBounceUrl:
+    Type: String
+    Default: https://api.zerobounce.net
+    AllowedValues: [https://api.zerobounce.net, https://api-us.zerobounce.net, https://api-eu.zerobounce.net]
+
+Globals:
+  Function:
+    Runtime: python3.13
+    Architectures: [!Ref Architecture]
+    Handler: app.handler
+    Layers: [!Ref CoreLayer, !Ref ContentLayer]
+    Environment:
+      Variables:
+        POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
+        CONTENT_PATH: /opt
+        DNS_SERVER: "" # HOST:PORT, or empty for Lambda's own
+        SUBSCRIPTIONS_TABLE: !Ref SubscriptionsTable
+        CONTACTS_TABLE: !Ref ContactsTable
+        MESSAGES_TABLE: !Ref MessagesTable
+        IDEMPOTENCY_TABLE: !Ref IdempotencyTable
+        CONTROL_TABLE: !Ref ControlTable
+        SEND_QUEUE: !Ref SendQueue
+        URGENT_QUEUE: !Ref UrgentQueue
+        VALIDATE_QUEUE: !Ref ValidateQueue
+        FEEDBACK_QUEUE: !Ref FeedbackQueue
+        SEND_DEAD_LETTER_QUEUE: !Ref SendDeadLetterQueue
+        VALIDATE_DEAD_LETTER_QUEUE: !Ref ValidateDeadLetterQueue
+        FEEDBACK_DEAD_LETTER_QUEUE: !Ref FeedbackDeadLetterQueue
+        CONFIGURATION_SET: !Ref ConfigurationSet
+        LINK_SECRET: !Ref LinkSecret
+        VALIDATOR_SECRET: !Ref ValidatorSecret
+
+Resources:
+  # ---- Code ----
+
+  CoreLayer:
+    Type: AWS::Serverless::LayerVersion
+    Metadata: { BuildMethod: makefile, BuildArchitecture: !Ref Architecture }
+    Properties:
+      Description: The forewarn package and its libraries
+      ContentUri: layers/core
+      CompatibleRuntimes: [python3.13]
+      CompatibleArchitectures: [!Ref Architecture]
+      RetentionPolicy: Delete
+
+  ContentLayer:
+    Type: AWS::Serverless::LayerVersion
+    Properties:
+      Description: forewarn.toml and the templates
+      ContentUri: layers/content
+      RetentionPolicy: Delete
+
+  # ---- Data. It outlives the stack. ----
+
+  SubscriptionsTable: # what the owner's system says
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      SSESpecification: { SSEEnabled: true }
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
+      KeySchema: [{ AttributeName: pk, KeyType: HASH }]
+      AttributeDefinitions:
+        - { AttributeName: pk, AttributeType: S }
+        - { AttributeName: lane, AttributeType: S }
+        - { AttributeName: due_at, AttributeType: "N" }
+        - { AttributeName: address, AttributeType: S }
+      GlobalSecondaryIndexes:
+        - IndexName: due
+          KeySchema: [{ AttributeName: lane, KeyType: HASH }, { AttributeName: due_at, KeyType: RANGE }]
+          Projection: { ProjectionType: KEYS_ONLY }
+        - IndexName: address
+          KeySchema: [{ AttributeName: address, KeyType: HASH }]
+          Projection: { ProjectionType: KEYS_ONLY }
+
+  ContactsTable: # what is known about each address
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      SSESpecification: { SSEEnabled: true }
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
+      TimeToLiveSpecification: { AttributeName: ttl, Enabled: true }
+      KeySchema: [{ AttributeName: pk, KeyType: HASH }]
+      AttributeDefinitions:
+        - { AttributeName: pk, AttributeType: S }
+
+  MessagesTable: # the ledger
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      SSESpecification: { SSEEnabled: true }
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
+      TimeToLiveSpecification: { AttributeName: ttl, Enabled: true }
+      KeySchema: [{ AttributeName: pk, KeyType: HASH }]
+      AttributeDefinitions:
+        - { AttributeName: pk, AttributeType: S }
+        - { AttributeName: lane, AttributeType: S }
+        - { AttributeName: due_at, AttributeType: "N" }
+        - { AttributeName: address, AttributeType: S }
+      GlobalSecondaryIndexes:
+        - IndexName: due
+          KeySchema: [{ AttributeName: lane, KeyType: HASH }, { AttributeName: due_at, KeyType: RANGE }]
+          Projection: { ProjectionType: KEYS_ONLY }
+        - IndexName: address
+          KeySchema: [{ AttributeName: address, KeyType: HASH }]
+          Projection: { ProjectionType: KEYS_ONLY }
+
+  IdempotencyTable: # Powertools' record of each attempt
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      SSESpecification: { SSEEnabled: true }
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
+      TimeToLiveSpecification: { AttributeName: expiration, Enabled: true }
+      KeySchema: [{ AttributeName: id, KeyType: HASH }]
+      AttributeDefinitions:
+        - { AttributeName: id, AttributeType: S }
+
+  ControlTable: # pause, guards, rate and budget
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      SSESpecification: { SSEEnabled: true }
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
+      KeySchema: [{ AttributeName: pk, KeyType: HASH }]
+      AttributeDefinitions:
+        - { AttributeName: pk, AttributeType: S }
+
+  LinkSecret:
+    Type: AWS::SecretsManager::Secret
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      Description: Keys for mailed links, newest first, separated by spaces
+      # Never edit this line: CloudFormation would make a new value and void every mailed link.
+      GenerateSecretString: { PasswordLength: 64, ExcludePunctuation: true }
+
+  ValidatorSecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: The address validator's API key. Empty until the owner stores one.
+
+  # ---- Queues. Visibility is six times the function's timeout, plus its batching window. ----
+
+  SendQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 345600
+      VisibilityTimeout: 725
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt SendDeadLetterQueue.Arn, maxReceiveCount: 8 }
+
+  UrgentQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 345600
+      VisibilityTimeout: 720
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt SendDeadLetterQueue.Arn, maxReceiveCount: 8 }
+
+  ValidateQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 345600
+      VisibilityTimeout: 1441
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt ValidateDeadLetterQueue.Arn, maxReceiveCount: 8 }
+
+  FeedbackQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 345600
+      VisibilityTimeout: 185
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt FeedbackDeadLetterQueue.Arn, maxReceiveCount: 8 }
+
+  SendDeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties: { SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600 }
+
+  ValidateDeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties: { SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600 }
+
+  FeedbackDeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties: { SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600 }
+
+  # ---- Functions, each with its log group and its role ----
+
+  ScanFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Finds what is due and queues it
+      CodeUri: functions/scan
+      Role: !GetAtt ScanRole.Arn
+      LoggingConfig: { LogGroup: !Ref ScanLogs }
+      Timeout: 60
+      MemorySize: 1024
+      Environment:
+        Variables:
+          THREADS: "16"
+      EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 } # the next run is the retry
+      Events:
+        EveryMinute:
+          Type: ScheduleV2
+          Properties:
+            ScheduleExpression: rate(1 minute)
+            OmitName: true # SAM's own name would be the same in every stack
+            RetryPolicy: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
+
+  ScanLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { RetentionInDays: !Ref LogRetentionDays }
+
+  ScanRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }]
+      Policies:
+        - PolicyName: scan
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt ScanLogs.Arn
+              - Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
+                Resource:
+                  - !GetAtt SubscriptionsTable.Arn
+                  - !GetAtt MessagesTable.Arn
+                  - !GetAtt ControlTable.Arn
+              - Effect: Allow
+                Action: ["dynamodb:Scan"]
+                Resource: !GetAtt SubscriptionsTable.Arn
+              - Effect: Allow
+                Action: ["dynamodb:GetItem"]
+                Resource: !GetAtt ContactsTable.Arn
+              - Effect: Allow
+                Action: ["dynamodb:BatchGetItem", "dynamodb:DeleteItem"]
+                Resource: !GetAtt MessagesTable.Arn
+              - Effect: Allow
+                Action: ["dynamodb:Query"]
+                Resource: [!Sub "${SubscriptionsTable.Arn}/index/due", !Sub "${MessagesTable.Arn}/index/due"]
+              - Effect: Allow
+                Action: ["sqs:SendMessage", "sqs:GetQueueAttributes"]
+                Resource: [!GetAtt SendQueue.Arn, !GetAtt UrgentQueue.Arn, !GetAtt ValidateQueue.Arn]
+              - Effect: Allow
+                Action: ["sqs:GetQueueAttributes"]
+                Resource: [!GetAtt FeedbackQueue.Arn, !GetAtt FeedbackDeadLetterQueue.Arn]
+              - Effect: Allow
+                Action: ["ses:SendEmail"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:ses:${AWS::Region}:${AWS::AccountId}:identity/*"
+                  - !Sub "arn:${AWS::Partition}:ses:${AWS::Region}:${AWS::AccountId}:configuration-set/${ConfigurationSet}"
+              - Effect: Allow
+                Action: ["ses:GetAccount"]
+                Resource: "*"
+
+  SendFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Sends each message through SES, at most once
+      CodeUri: functions/send
+      Role: !GetAtt SendRole.Arn
+      LoggingConfig: { LogGroup: !Ref SendLogs }
+      Timeout: 120
+      MemorySize: 1024
+      Environment:
+        Variables:
+          THREADS: "200"
+          API_URL: !Sub "https://${HttpApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}"
+      Events:
+        Bulk: # a batch is large enough to use the whole rate while another awaits its last answers
+          Type: SQS
+          Properties:
+            Queue: !GetAtt SendQueue.Arn
+            BatchSize: 200
+            MaximumBatchingWindowInSeconds: 5
+            ScalingConfig: { MaximumConcurrency: !Ref SendConcurrency }
+            FunctionResponseTypes: [ReportBatchItemFailures]
+        Urgent:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt UrgentQueue.Arn
+            BatchSize: 10
+            ScalingConfig: { MaximumConcurrency: !Ref UrgentConcurrency }
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  SendLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { RetentionInDays: !Ref LogRetentionDays }
+
+  SendRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }]
+      Policies:
+        - PolicyName: send
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt SendLogs.Arn
+              - Effect: Allow
+                Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"]
+                Resource: [!GetAtt SendQueue.Arn, !GetAtt UrgentQueue.Arn]
+              - Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
+                Resource: [!GetAtt MessagesTable.Arn, !GetAtt ControlTable.Arn, !GetAtt IdempotencyTable.Arn]
+              - Effect: Allow
+                Action: ["dynamodb:GetItem"]
+                Resource: [!GetAtt SubscriptionsTable.Arn, !GetAtt ContactsTable.Arn]
+              - Effect: Allow
+                Action: ["dynamodb:DeleteItem"]
+                Resource: [!GetAtt MessagesTable.Arn, !GetAtt IdempotencyTable.Arn]
+              - Effect: Allow
+                Action: ["dynamodb:UpdateItem"]
+                Resource: !GetAtt IdempotencyTable.Arn
+              - Effect: Allow
+                Action: ["sqs:SendMessage"]
+                Resource: [!GetAtt ValidateQueue.Arn, !GetAtt SendDeadLetterQueue.Arn]
+              - Effect: Allow
+                Action: ["secretsmanager:GetSecretValue"]
+                Resource: !Ref LinkSecret
+              - Effect: Allow
+                Action: ["ses:SendEmail"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:ses:${AWS::Region}:${AWS::AccountId}:identity/*"
+                  - !Sub "arn:${AWS::Partition}:ses:${AWS::Region}:${AWS::AccountId}:configuration-set/${ConfigurationSet}"
+              - Effect: Allow
+                Action: ["ses:GetAccount"]
+                Resource: "*"
+
+  ValidateFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Checks unconfirmed addresses
+      CodeUri: functions/validate
+      Role: !GetAtt ValidateRole.Arn
+      LoggingConfig: { LogGroup: !Ref ValidateLogs }
+      Timeout: 240
+      MemorySize: 256
+      Environment:
+        Variables:
+          THREADS: "50"
+          ZEROBOUNCE_URL: !Ref ZeroBounceUrl
+      Events:
+        Checks:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt ValidateQueue.Arn
+            BatchSize: 50
+            MaximumBatchingWindowInSeconds: 1
+            ScalingConfig: { MaximumConcurrency: !Ref ValidateConcurrency }
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  ValidateLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { RetentionInDays: !Ref LogRetentionDays }
+
+  ValidateRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }]
+      Policies:
+        - PolicyName: validate
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt ValidateLogs.Arn
+              - Effect: Allow
+                Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"]
+                Resource: !GetAtt ValidateQueue.Arn
+              - Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
+                Resource: [!GetAtt ContactsTable.Arn, !GetAtt MessagesTable.Arn, !GetAtt ControlTable.Arn]
+              - Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem"]
+                Resource: !GetAtt SubscriptionsTable.Arn
+              - Effect: Allow
+                Action: ["dynamodb:Query"]
+                Resource: !Sub "${SubscriptionsTable.Arn}/index/address"
+              - Effect: Allow
+                Action: ["sqs:SendMessage"]
+                Resource:
+                  - !GetAtt SendQueue.Arn
+                  - !GetAtt UrgentQueue.Arn
+                  - !GetAtt ValidateDeadLetterQueue.Arn
+              - Effect: Allow
+                Action: ["secretsmanager:GetSecretValue"]
+                Resource: !Ref ValidatorSecret
+              - Effect: Allow
+                Action: ["ses:GetEmailAddressInsights"]
+                Resource: "*"
+              - Effect: Allow
+                Action: ["iam:CreateServiceLinkedRole"]
+                Resource: !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/ses.amazonaws.com/*"
+                Condition: { StringEquals: { "iam:AWSServiceName": ses.amazonaws.com } } # for SES's metrics
+
+  FeedbackFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Records SES's events
+      CodeUri: functions/feedback
+      Role: !GetAtt FeedbackRole.Arn
+      LoggingConfig: { LogGroup: !Ref FeedbackLogs }
+      Timeout: 30
+      MemorySize: 512
+      Environment:
+        Variables:
+          THREADS: "16"
+      Events:
+        Events:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt FeedbackQueue.Arn
+            BatchSize: 100
+            MaximumBatchingWindowInSeconds: 5
+            ScalingConfig: { MaximumConcurrency: !Ref FeedbackConcurrency }
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  FeedbackLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { RetentionInDays: !Ref LogRetentionDays }
+
+  FeedbackRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }]
+      Policies:
+        - PolicyName: feedback
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt FeedbackLogs.Arn
+              - Effect: Allow
+                Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"]
+                Resource: !GetAtt FeedbackQueue.Arn
+              - Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
+                Resource: [!GetAtt ContactsTable.Arn, !GetAtt MessagesTable.Arn, !GetAtt ControlTable.Arn]
+              - Effect: Allow
+                Action: ["dynamodb:DeleteItem"]
+                Resource: !GetAtt MessagesTable.Arn
+              - Effect: Allow
+                Action: ["sqs:SendMessage"]
+                Resource: !GetAtt FeedbackDeadLetterQueue.Arn
+
+  ApiFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: The /v1 routes
+      CodeUri: functions/api
+      Role: !GetAtt ApiRole.Arn
+      LoggingConfig: { LogGroup: !Ref ApiLogs }
+      Timeout: 15
+      MemorySize: 1024
+      Environment:
+        Variables:
+          THREADS: "1"
+      Events:
+        PutSubscription:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: PUT, Path: "/v1/subscriptions/{id}" }
+        GetSubscription:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: GET, Path: "/v1/subscriptions/{id}" }
+        DeleteSubscription:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: DELETE, Path: "/v1/subscriptions/{id}" }
+        PutMessage:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: PUT, Path: "/v1/messages/{id}" }
+        GetMessage:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: GET, Path: "/v1/messages/{id}" }
+        DeleteMessage:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: DELETE, Path: "/v1/messages/{id}" }
+        PostSignup:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: POST, Path: "/v1/signups" }
+        GetContact:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: GET, Path: "/v1/contacts/{email}" }
+
+  ApiLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { RetentionInDays: !Ref LogRetentionDays }
+
+  ApiRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }]
+      Policies:
+        - PolicyName: api
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt ApiLogs.Arn
+              - Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
+                Resource:
+                  - !GetAtt SubscriptionsTable.Arn
+                  - !GetAtt ContactsTable.Arn
+                  - !GetAtt MessagesTable.Arn
+              - Effect: Allow
+                Action: ["dynamodb:DeleteItem"]
+                Resource: [!GetAtt SubscriptionsTable.Arn, !GetAtt MessagesTable.Arn]
+              - Effect: Allow
+                Action: ["sqs:SendMessage"]
+                Resource: !GetAtt UrgentQueue.Arn
+
+  LinksFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: The public unsubscribe and confirmation pages
+      CodeUri: functions/links
+      Role: !GetAtt LinksRole.Arn
+      LoggingConfig: { LogGroup: !Ref LinksLogs }
+      Timeout: 15
+      MemorySize: 512
+      Environment:
+        Variables:
+          THREADS: "1"
+      Events:
+        GetUnsubscribe:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: GET, Path: "/unsubscribe/{token}", Auth: { Authorizer: NONE } }
+        HeadUnsubscribe:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: HEAD, Path: "/unsubscribe/{token}", Auth: { Authorizer: NONE } }
+        PostUnsubscribe:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: POST, Path: "/unsubscribe/{token}", Auth: { Authorizer: NONE } }
+        GetConfirm:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: GET, Path: "/confirm/{token}", Auth: { Authorizer: NONE } }
+        HeadConfirm:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: HEAD, Path: "/confirm/{token}", Auth: { Authorizer: NONE } }
+        PostConfirm:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: POST, Path: "/confirm/{token}", Auth: { Authorizer: NONE } }
+
+  LinksLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { RetentionInDays: !Ref LogRetentionDays }
+
+  LinksRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }]
+      Policies:
+        - PolicyName: links
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt LinksLogs.Arn
+              - Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
+                Resource: !GetAtt ContactsTable.Arn
+              - Effect: Allow
+                Action: ["dynamodb:BatchGetItem", "dynamodb:GetItem", "dynamodb:PutItem"]
+                Resource: !GetAtt SubscriptionsTable.Arn
+              - Effect: Allow
+                Action: ["dynamodb:Query"]
+                Resource: !Sub "${SubscriptionsTable.Arn}/index/address"
+              - Effect: Allow
+                Action: ["secretsmanager:GetSecretValue"]
+                Resource: !Ref LinkSecret
+
+  HttpApi:
+    Type: AWS::Serverless::HttpApi
+    Properties:
+      Auth: { EnableIamAuthorizer: true, DefaultAuthorizer: AWS_IAM }
+      DefaultRouteSettings: { ThrottlingRateLimit: 200, ThrottlingBurstLimit: 400 }
+      RouteSettings:
+        "GET /unsubscribe/{token}": { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
+        "HEAD /unsubscribe/{token}": { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
+        "POST /unsubscribe/{token}": { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
+        "GET /confirm/{token}": { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
+        "HEAD /confirm/{token}": { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
+        "POST /confirm/{token}": { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
+
+  # ---- SES's events, by way of SNS to the feedback queue ----
+
+  ConfigurationSet:
+    Type: AWS::SES::ConfigurationSet
+    Properties:
+      ReputationOptions: { ReputationMetricsEnabled: false } # Forewarn counts these itself
+
+  EventDestination:
+    Type: AWS::SES::ConfigurationSetEventDestination
+    DependsOn: FeedbackTopicPolicy
+    Properties:
+      ConfigurationSetName: !Ref ConfigurationSet
+      EventDestination:
+        Enabled: true
+        MatchingEventTypes: [send, delivery, bounce, complaint, reject, deliveryDelay, open]
+        SnsDestination: { TopicARN: !Ref FeedbackTopic }
+
+  TopicKey: # SES and CloudWatch cannot publish under SNS's AWS-managed key
+    Type: AWS::KMS::Key
+    Properties:
+      Description: Encrypts Forewarn's SNS topics
+      EnableKeyRotation: true
+      KeyPolicy:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { AWS: !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:root" }
+            Action: "kms:*"
+            Resource: "*"
+          - Effect: Allow
+            Principal: { Service: [ses.amazonaws.com, cloudwatch.amazonaws.com] }
+            Action: ["kms:GenerateDataKey*", "kms:Decrypt"]
+            Resource: "*"
+
+  FeedbackTopic:
+    Type: AWS::SNS::Topic
+    Properties: { KmsMasterKeyId: !Ref TopicKey }
+
+  FeedbackTopicPolicy:
+    Type: AWS::SNS::TopicPolicy
+    Properties:
+      Topics: [!Ref FeedbackTopic]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: ses.amazonaws.com }
+            Action: "sns:Publish"
+            Resource: !Ref FeedbackTopic
+            Condition: { StringEquals: { "AWS:SourceAccount": !Ref "AWS::AccountId" } }
+
+  FeedbackSubscription:
+    Type: AWS::SNS::Subscription
+    DependsOn: FeedbackQueuePolicy
+    Properties:
+      TopicArn: !Ref FeedbackTopic
+      Protocol: sqs
+      Endpoint: !GetAtt FeedbackQueue.Arn
+      RawMessageDelivery: true
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt FeedbackDeadLetterQueue.Arn }
+
+  FeedbackQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref FeedbackQueue, !Ref FeedbackDeadLetterQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: sns.amazonaws.com }
+            Action: "sqs:SendMessage"
+            Resource: "*" # in a queue's policy, that queue
+            Condition: { ArnEquals: { "aws:SourceArn": !Ref FeedbackTopic } }
+
+  # ---- Alarms and the dashboard ----
+
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+    Properties:
+      KmsMasterKeyId: !Ref TopicKey
+      Subscription: [{ Protocol: email, Endpoint: !Ref AlarmEmail }]
+
+  SendDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A mail failed for good, or a send job could not be worked. See docs/runbook.md#dead-letters
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: AWS/SQS
+      Dimensions: [{ Name: QueueName, Value: !GetAtt SendDeadLetterQueue.QueueName }]
+      MetricName: ApproximateNumberOfMessagesVisible
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  ValidateDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An address check could not be worked. See docs/runbook.md#dead-letters
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: AWS/SQS
+      Dimensions: [{ Name: QueueName, Value: !GetAtt ValidateDeadLetterQueue.QueueName }]
+      MetricName: ApproximateNumberOfMessagesVisible
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  FeedbackDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An SES event could not be recorded. See docs/runbook.md#dead-letters
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: AWS/SQS
+      Dimensions: [{ Name: QueueName, Value: !GetAtt FeedbackDeadLetterQueue.QueueName }]
+      MetricName: ApproximateNumberOfMessagesVisible
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  FailedMailAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Failed mail waits for a decision. See docs/runbook.md#dead-letters
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: FailedHeld
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  UnknownMailAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Some mail may or may not have gone. See docs/runbook.md#unknown-mail
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: UnknownHeld
+      Statistic: Minimum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  ScanNotRunningAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: No scan has finished for ten minutes. See docs/runbook.md#scan-not-running
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: Scans
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+
+  MailOverdueAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Mail has been waiting for over two hours. See docs/runbook.md#mail-overdue
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: OverdueSeconds
+      Statistic: Maximum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 7200
+      TreatMissingData: notBreaching
+
+  BacklogAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The backlog needs more than a day's send hours. See docs/runbook.md#backlog
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: BacklogHours
+      Statistic: Maximum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 12
+      TreatMissingData: notBreaching
+
+  TooLateAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Mail missed its deadline. See docs/runbook.md#backlog
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: TooLate
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  EventsMissingAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Mail goes out, but SES's events do not arrive. See docs/runbook.md#events-not-arriving
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: EventsMissing
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  StoppedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A guard has stopped sending. See docs/runbook.md#sending-stopped
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: StoppedByGuard
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  ChecksBlockedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The check budget is spent, or the validator or DNS is down. See docs/runbook.md#checks-blocked
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: ChecksBlocked
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  ErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Functions keep meeting errors. See docs/runbook.md#errors
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: Errors
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "metric", "x": 0, "y": 0, "width": 8, "height": 6, "properties": {
+            "title": "Mail", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
+              ["Forewarn", "Sent", "service", "${AWS::StackName}"],
+              ["Forewarn", "Skipped", "service", "${AWS::StackName}"],
+              ["Forewarn", "TooLate", "service", "${AWS::StackName}"],
+              ["Forewarn", "Throttled", "service", "${AWS::StackName}"],
+              ["Forewarn", "Refused", "service", "${AWS::StackName}"]]}},
+          {"type": "metric", "x": 8, "y": 0, "width": 8, "height": 6, "properties": {
+            "title": "Waiting for an operator", "region": "${AWS::Region}", "stat": "Maximum", "period": 300, "metrics": [
+              ["Forewarn", "UnknownHeld", "service", "${AWS::StackName}"],
+              ["Forewarn", "FailedHeld", "service", "${AWS::StackName}"],
+              ["Forewarn", "StoppedByGuard", "service", "${AWS::StackName}"]]}},
+          {"type": "metric", "x": 16, "y": 0, "width": 8, "height": 6, "properties": {
+            "title": "Longest wait, seconds", "region": "${AWS::Region}", "stat": "Maximum", "period": 300, "metrics": [
+              ["Forewarn", "OverdueSeconds", "service", "${AWS::StackName}"]]}},
+          {"type": "metric", "x": 0, "y": 6, "width": 8, "height": 6, "properties": {
+            "title": "SES events", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
+              ["Forewarn", "Events", "service", "${AWS::StackName}"],
+              ["Forewarn", "Bounces", "service", "${AWS::StackName}"],
+              ["Forewarn", "Complaints", "service", "${AWS::StackName}"]]}},
+          {"type": "metric", "x": 8, "y": 6, "width": 8, "height": 6, "properties": {
+            "title": "Address checks", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
+              ["Forewarn", "PaidChecks", "service", "${AWS::StackName}"],
+              ["Forewarn", "FreeChecks", "service", "${AWS::StackName}"],
+              ["Forewarn", "ChecksBlocked", "service", "${AWS::StackName}"]]}},
+          {"type": "metric", "x": 16, "y": 6, "width": 8, "height": 6, "properties": {
+            "title": "Scans and errors", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
+              ["Forewarn", "Scans", "service", "${AWS::StackName}"],
+              ["Forewarn", "Errors", "service", "${AWS::StackName}"]]}}
+        ]}
+
+# The forewarn command finds a stack's parts by these names.
+Outputs:
+  ApiUrl: { Value: !Sub "https://${HttpApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}" }
+  ZerobounceUrl: { Value: !Ref ZeroBounceUrl }
+  SubscriptionsTable: { Value: !Ref SubscriptionsTable }
+  ContactsTable: { Value: !Ref ContactsTable }
+  MessagesTable: { Value: !Ref MessagesTable }
+  IdempotencyTable: { Value: !Ref IdempotencyTable }
+  ControlTable: { Value: !Ref ControlTable }
+  SendQueue: { Value: !Ref SendQueue }
+  UrgentQueue: { Value: !Ref UrgentQueue }
+  ValidateQueue: { Value: !Ref ValidateQueue }
+  FeedbackQueue: { Value: !Ref FeedbackQueue }
+  SendDeadLetterQueue: { Value: !Ref SendDeadLetterQueue }
+  ValidateDeadLetterQueue: { Value: !Ref ValidateDeadLetterQueue }
+  FeedbackDeadLetterQueue: { Value: !Ref FeedbackDeadLetterQueue }
+  ConfigurationSet: { Value: !Ref ConfigurationSet }
+  LinkSecret: { Value: !Ref LinkSecret }
+  ValidatorSecret: { Value: !Ref ValidatorSecret }
+  AlarmTopic: { Value: !Ref AlarmTopic }
+  Dashboard: { Value: !Ref Dashboard }
