@@ -1,0 +1,1 @@
+"""The operator's command and the local stack. Never deployed."""

@@ -1,0 +1,139 @@
+"""Finding the stack that a command works on: a deployed one, or `forewarn local`."""
+
+import json
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, build_opener
+
+import boto3
+import botocore.session
+import typer
+from botocore.config import Config
+from botocore.exceptions import ClientError
+
+from forewarn import wiring
+from forewarn.adapters import control
+from forewarn.adapters.content import Folders, load_settings
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.control import Rules
+from forewarn.domain.errors import BadInput
+from forewarn.domain.message import NEVER
+from forewarn.domain.settings import parse_settings
+from forewarn_cli.project import content_folders
+
+_PANEL = "Which stack"
+StackOption = Annotated[
+    str | None,
+    typer.Option(
+        "--stack", help="Its name. Default: the one in samconfig.toml.", rich_help_panel=_PANEL
+    ),
+]
+ProfileOption = Annotated[
+    str | None, typer.Option("--profile", help="The AWS profile.", rich_help_panel=_PANEL)
+]
+RegionOption = Annotated[
+    str | None, typer.Option("--region", help="The AWS region.", rich_help_panel=_PANEL)
+]
+LocalOption = Annotated[
+    str | None,
+    typer.Option(
+        "--local", metavar="URL", help="Use `forewarn local` at this URL.", rich_help_panel=_PANEL
+    ),
+]
+ContentOption = Annotated[
+    Path | None,
+    typer.Option("--content", metavar="DIR", help="A folder with forewarn.toml and templates/."),
+]
+
+LOCAL_REGION = "us-east-1"
+THREADS = 16
+
+
+def connect(
+    stack: str | None, profile: str | None, region: str | None, local: str | None
+) -> Runtime:
+    """A runtime with the settings that the stack runs with, and no deadline."""
+    if local and (stack or profile or region):
+        raise BadInput("--local cannot be given with --stack, --profile or --region")
+    rt = _local(local.rstrip("/")) if local else _deployed(stack, profile, region)
+    published = control.get(rt, Rules).settings  # empty until the stack's first scan
+    return replace(rt, settings=parse_settings(published)) if published else rt
+
+
+def operator_runtime(
+    make_client: Callable[..., Any],
+    outputs: Mapping[str, str],
+    folders: Folders,
+    now: Callable[[], datetime] = wiring.now,
+) -> Runtime:
+    names = {re.sub("(?<=.)(?=[A-Z])", "_", key).upper(): value for key, value in outputs.items()}
+    clients = wiring.clients(make_client)
+    return Runtime(clients, names, load_settings(folders[0]), folders, now, NEVER, THREADS)
+
+
+def local_session(loader: Any = None) -> Any:
+    """A boto3 session that reads none of the user's AWS configuration or credentials."""
+    unset = dict.fromkeys(("profile", "ca_bundle"), (None, None, None, None))
+    no_files = dict.fromkeys(("config_file", "credentials_file"), (None, None, "", None))
+    core = botocore.session.Session(unset | no_files)
+    if loader:
+        core.register_component("data_loader", loader)
+    core.set_default_client_config(Config(proxies={}))
+    return boto3.Session("local", "local", region_name=LOCAL_REGION, botocore_session=core)
+
+
+def _local(url: str) -> Runtime:
+    if urlsplit(url).hostname not in ("127.0.0.1", "localhost", "::1"):
+        raise BadInput("--local must be a URL on this machine, such as http://127.0.0.1:8025")
+    try:
+        with build_opener(ProxyHandler({})).open(f"{url}/_local/stack", timeout=60) as response:
+            about = json.load(response)
+    except (OSError, ValueError):
+        raise BadInput(f"no local stack answers at {url}; start one: forewarn local") from None
+    then = datetime.fromisoformat(about["now"])
+    ahead: timedelta = then - wiring.now()
+    now = (lambda: then) if about["frozen"] else (lambda: wiring.now() + ahead)
+    make_client = partial(local_session().client, endpoint_url=url)
+    return operator_runtime(make_client, about["outputs"], tuple(map(Path, about["content"])), now)
+
+
+def _deployed(stack: str | None, profile: str | None, region: str | None) -> Runtime:
+    configured = _samconfig()
+    name = stack or configured.get("stack_name")
+    if not name:
+        raise BadInput("no samconfig.toml here names a stack; pass --stack NAME or --local URL")
+    session = boto3.Session(
+        profile_name=profile or configured.get("profile"),
+        region_name=region or configured.get("region"),
+    )
+    try:
+        found = session.client("cloudformation").describe_stacks(StackName=name)["Stacks"][0]
+    except ClientError as error:
+        if error.response["Error"].get("Code") != "ValidationError":
+            raise
+        raise BadInput(
+            f"there is no stack {name!r} in {session.region_name}; "
+            "run `sam deploy`, or pass --stack and --region"
+        ) from None
+    outputs = {entry["OutputKey"]: entry["OutputValue"] for entry in found.get("Outputs", [])}
+    if "ControlTable" not in outputs:
+        raise BadInput(f"stack {name!r} is not a finished Forewarn stack ({found['StackStatus']})")
+    return operator_runtime(session.client, {**outputs, "StackName": name}, content_folders(None))
+
+
+def _samconfig() -> dict[str, Any]:
+    try:
+        default = tomllib.loads(Path("samconfig.toml").read_text("utf-8-sig")).get("default", {})
+    except FileNotFoundError:
+        return {}
+    except ValueError as error:
+        raise BadInput(f"samconfig.toml: {error}") from None
+    parts = (default.get(command, {}).get("parameters", {}) for command in ("global", "deploy"))
+    return {key: value for part in parts for key, value in part.items()}

@@ -1,0 +1,1 @@
+"""The whole stack on this machine: the real handlers, on moto and strict stand-ins."""

@@ -1,0 +1,170 @@
+"""DynamoDB, SQS and Secrets Manager on moto.
+
+One lock wraps every request, since moto's conditional writes are not atomic without it.
+"""
+
+import json
+import secrets
+import threading
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from moto.core.request import Request as MotoRequest
+from moto.dynamodb.models import dynamodb_backends
+from moto.dynamodb.responses import DynamoHandler
+from moto.secretsmanager.models import secretsmanager_backends
+from moto.secretsmanager.responses import SecretsManagerResponse
+from moto.sqs.models import sqs_backends
+from moto.sqs.responses import SQSResponse
+
+from forewarn.wiring import now
+from forewarn_cli.connection import LOCAL_REGION
+from forewarn_cli.local import indexes, template
+from forewarn_cli.local.indexes import Indexes, Item
+from forewarn_cli.local.validators import API_KEY
+from forewarn_cli.local.wire import Reply, aws_error, json_reply
+
+SERVICES = {"DynamoDB_20120810": "dynamodb", "AmazonSQS": "sqs", "secretsmanager": "secretsmanager"}
+_HANDLERS: dict[str, Any] = {
+    "dynamodb": DynamoHandler,
+    "sqs": SQSResponse,
+    "secretsmanager": SecretsManagerResponse,
+}
+
+
+@dataclass(frozen=True)
+class Aws:
+    indexes: Indexes = field(default_factory=Indexes)
+    lock: threading.RLock = field(default_factory=threading.RLock)
+
+
+def create() -> Aws:
+    """Empty tables, queues and secrets, as the template declares them."""
+    for backends in (dynamodb_backends, sqs_backends, secretsmanager_backends):
+        _backend(backends).reset()
+    aws = Aws()
+    for name, table in template.resources("DynamoDB::Table").items():
+        keys = ("KeySchema", "AttributeDefinitions", "GlobalSecondaryIndexes", "BillingMode")
+        shape = {key: table[key] for key in keys if key in table}
+        _must(aws, "DynamoDB_20120810.CreateTable", TableName=name, **shape)
+    queues = template.resources("SQS::Queue")
+    for name in sorted(queues, key=lambda name: "RedrivePolicy" in queues[name]):
+        attributes = {key: json.dumps(value) for key, value in queues[name].items()}
+        _must(aws, "AmazonSQS.CreateQueue", QueueName=name, Attributes=attributes)
+    for name, secret in template.resources("SecretsManager::Secret").items():
+        value = secrets.token_hex(32) if "GenerateSecretString" in secret else API_KEY
+        _must(aws, "secretsmanager.CreateSecret", Name=name, SecretString=value)
+    return aws
+
+
+def answer(aws: Aws, target: str, body: bytes) -> Reply:
+    """`target` is the request's X-Amz-Target header."""
+    prefix, _, operation = target.partition(".")
+    if prefix not in SERVICES:
+        return aws_error(400, "UnknownOperationException", f"the local stack has no {prefix}")
+    request = json.loads(body)
+    with aws.lock:
+        if operation == "Query" and (found := indexes.query(aws.indexes, request)):
+            return json_reply(200, found)
+        if operation == "ReceiveMessage":  # a long poll would hold the lock
+            body = json.dumps({**request, "WaitTimeSeconds": 0}).encode()
+        reply = _moto(SERVICES[prefix], target, body)
+        if reply.status == 200 and SERVICES[prefix] == "dynamodb":
+            _index(aws, operation, request)
+        return reply
+
+
+def items(aws: Aws, table: str) -> list[Item]:
+    with aws.lock:
+        stored = _backend(dynamodb_backends).get_table(table).all_items()
+        return [item.to_json()["Attributes"] for item in stored]
+
+
+def expire(aws: Aws) -> None:
+    """Delete the items whose time to live is over, as DynamoDB does within days."""
+    for name, table in template.resources("DynamoDB::Table").items():
+        attribute = table.get("TimeToLiveSpecification", {}).get("AttributeName")
+        key = table["KeySchema"][0]["AttributeName"]
+        for item in items(aws, name) if attribute else ():
+            if attribute in item and float(item[attribute]["N"]) < now().timestamp():
+                _must(aws, "DynamoDB_20120810.DeleteItem", TableName=name, Key={key: item[key]})
+
+
+def push(aws: Aws, queue: str, body: str) -> None:
+    with aws.lock:
+        _backend(sqs_backends).send_message(queue, body)
+
+
+def receive(aws: Aws, queue: str, count: int) -> list[Item]:
+    """Records as Lambda's event source mapping would hand them to a function."""
+    with aws.lock:
+        backend = _backend(sqs_backends)
+        visibility = backend.get_queue(queue).visibility_timeout
+        return [
+            {
+                "messageId": message.id,
+                "receiptHandle": message.receipt_handle,
+                "body": message.original_body,
+                "eventSource": "aws:sqs",
+                "eventSourceARN": template.arn("sqs", queue),
+            }
+            for message in backend.receive_message(queue, count, 0, visibility)
+        ]
+
+
+def acknowledge(aws: Aws, queue: str, records: list[Item]) -> None:
+    with aws.lock:
+        for record in records:
+            _backend(sqs_backends).delete_message(queue, record["receiptHandle"])
+
+
+def bodies(aws: Aws, queue: str) -> list[str]:
+    """Everything in a queue, visible or not."""
+    with aws.lock:
+        return [message.original_body for message in _held(queue)]
+
+
+def next_visible(aws: Aws, queue: str) -> datetime | None:
+    with aws.lock:
+        soonest = min((message.visible_at for message in _held(queue)), default=None)
+    return None if soonest is None else datetime.fromtimestamp((soonest + 2) / 1000, UTC)
+
+
+def _held(name: str) -> list[Any]:
+    # moto keeps a message past its retention, where it blocks those behind it.
+    queue = _backend(sqs_backends).get_queue(name)
+    oldest = (now().timestamp() - queue.message_retention_period) * 1000
+    queue._messages = [message for message in queue._messages if message.sent_timestamp > oldest]
+    return list(queue._messages)
+
+
+def _index(aws: Aws, operation: str, request: Item) -> None:
+    table = request.get("TableName", "")
+    if "GlobalSecondaryIndexes" not in template.resources("DynamoDB::Table").get(table, {}):
+        return
+    if operation == "PutItem":
+        indexes.note_write(aws.indexes, table, request["Item"]["pk"]["S"], request["Item"])
+    elif operation in ("UpdateItem", "DeleteItem"):
+        item = _backend(dynamodb_backends).get_item(table, request["Key"])
+        attributes = item.to_json()["Attributes"] if item else {}
+        indexes.note_write(aws.indexes, table, request["Key"]["pk"]["S"], attributes)
+
+
+def _moto(service: str, target: str, body: bytes) -> Reply:
+    headers = {"X-Amz-Target": target, "Content-Type": "application/x-amz-json-1.0"}
+    url = f"https://{service}.{LOCAL_REGION}.amazonaws.com/"
+    request = MotoRequest.from_primitives("POST", url, headers, body)
+    status, sent, content = _HANDLERS[service].dispatch(request, url, request.headers)
+    kept = {k: str(v) for k, v in sent.items() if k.lower().startswith(("x-amz", "content-type"))}
+    return Reply(status, kept, content.encode() if isinstance(content, str) else content)
+
+
+def _must(aws: Aws, target: str, **request: object) -> None:
+    reply = answer(aws, target, json.dumps(request).encode())
+    if reply.status != 200:
+        raise RuntimeError(f"{target} failed on the local stack: {reply.body.decode()}")
+
+
+def _backend(backends: Any) -> Any:
+    return backends[template.ACCOUNT][LOCAL_REGION]

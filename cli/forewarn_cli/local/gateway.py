@@ -1,0 +1,32 @@
+"""What API Gateway does: turn a request into an event for the function that has its route."""
+
+import base64
+import re
+from urllib.parse import unquote
+
+from forewarn_cli.local import template
+from forewarn_cli.local.lambdas import invoke
+from forewarn_cli.local.state import Stack
+from forewarn_cli.local.wire import Reply, Request, json_reply
+
+
+def forward(stack: Stack, request: Request) -> Reply:
+    path = request.target.partition("?")[0]
+    for function in template.functions().values():
+        for route in function.routes:
+            pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route)
+            if found := re.fullmatch(pattern, f"{request.method} {path}"):
+                event = {
+                    "version": "2.0",
+                    "routeKey": route,
+                    "rawPath": path,
+                    "headers": dict(request.headers),
+                    "pathParameters": {k: unquote(v) for k, v in found.groupdict().items()},
+                    "body": base64.b64encode(request.body).decode(),
+                    "isBase64Encoded": True,
+                }
+                result = invoke(stack, function.name, event)
+                if result is None:
+                    return json_reply(500, {"error": "the function failed"})
+                return Reply(result["statusCode"], result["headers"], result["body"].encode())
+    return json_reply(404, {"error": "there is no such route"})

@@ -1,0 +1,167 @@
+"""Runs the real handlers in this process, with their roles' rights, and kills them on demand."""
+
+import importlib.util
+import io
+import json
+import os
+from contextlib import redirect_stdout
+from datetime import timedelta
+from fnmatch import fnmatchcase
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+from botocore.awsrequest import AWSResponse
+from botocore.exceptions import ReadTimeoutError
+
+from forewarn.adapters import telemetry
+from forewarn.wiring import now
+from forewarn_cli.local import aws, template
+from forewarn_cli.local.state import Call, Invocation, Stack
+from forewarn_cli.local.wire import Reply, aws_error, json_reply
+from forewarn_cli.project import ROOT
+
+# The first two apply to any call. SES's other faults are its stand-in's.
+FAULTS = ("die_before", "die_after", "lose_reply", "error", "throttle", "refuse_some")
+
+
+class Died(BaseException):
+    """The worker's process is gone. Not an Exception, so that nothing in it can react."""
+
+
+def invoke(stack: Stack, name: str, event: dict[str, Any]) -> Any:
+    """The handler's result, or None if it raised or died."""
+    function = template.functions()[name]
+    with stack.lock:
+        invocation = Invocation(name, event, now() + timedelta(seconds=function.timeout_seconds))
+        context = SimpleNamespace(
+            get_remaining_time_in_millis=lambda: (invocation.deadline - now()).total_seconds() * 1e3
+        )
+        output, log_handler = io.StringIO(), telemetry.logger().registered_handler
+        stack.running.append(invocation)
+        try:
+            with (
+                patch.dict(os.environ, {**function.variables, **stack.variables}),
+                patch.object(log_handler, "stream", output),
+                redirect_stdout(output),
+            ):
+                result = _handler(name)(event, context)
+        except Died:
+            result = None
+        except Exception as error:
+            stack.crashes.append(error)
+            result = None
+        finally:
+            stack.running.pop()
+        _keep_output(stack, output.getvalue())
+        return None if invocation.dead else result
+
+
+def as_function(stack: Stack, request: Any, event_name: str, **_: Any) -> AWSResponse | None:
+    """A botocore before-send hook. SES is left to real HTTP; moto is called directly, for speed."""
+    invocation = stack.running[-1]
+    if invocation.dead or now() > invocation.deadline:
+        raise _kill(invocation)
+    _event, service, operation = event_name.split(".")
+    call = _describe(invocation.function, service, operation, json.loads(request.body or "{}"))
+    if not _allowed(stack, call):
+        stack.denied.append(call)
+        return _response(aws_error(403, "AccessDeniedException", f"not allowed: {call.action}"))
+    fault = stack.intercept(call)
+    if fault == "die_before" or now() > invocation.deadline:
+        raise _kill(invocation)
+    invocation.dead |= fault == "die_after"  # this call goes through, and nothing after it
+    return None if service == "sesv2" else _response(_faulty(stack, request, call, fault))
+
+
+def as_operator(stack: Stack, request: Any, **_: Any) -> AWSResponse | None:
+    if "X-Amz-Target" not in request.headers:
+        return None
+    return _response(aws.answer(stack.aws, _target(request), request.body))
+
+
+def _faulty(stack: Stack, request: Any, call: Call, fault: str | None) -> Reply:
+    if fault == "error":
+        return aws_error(500, "InternalServerError", "Internal server error.")
+    if fault == "throttle":
+        return aws_error(400, "ThrottlingException", "Rate of requests exceeds the throughput.")
+    if fault == "refuse_some" and (entries := call.request.get("Entries")):
+        failed = [{"Id": e["Id"], "Code": "InternalError", "SenderFault": False} for e in entries]
+        for entry in entries[1::2]:
+            aws.push(stack.aws, call.resource, entry["MessageBody"])
+        return json_reply(200, {"Successful": [], "Failed": failed[::2]})
+    if fault == "refuse_some" and (keys := call.request.get("RequestItems")):
+        return json_reply(200, {"Responses": {}, "UnprocessedKeys": keys})
+    reply = aws.answer(stack.aws, _target(request), request.body)
+    if fault == "lose_reply":
+        raise ReadTimeoutError(endpoint_url=request.url)
+    return reply
+
+
+def _describe(function: str, service: str, operation: str, request: dict[str, Any]) -> Call:
+    match service:
+        case "dynamodb":
+            resource = request.get("TableName") or next(iter(request["RequestItems"]))
+            resource += f"/index/{request['IndexName']}" if "IndexName" in request else ""
+        case "sqs":
+            operation, resource = (
+                operation.removesuffix("Batch"),
+                request["QueueUrl"].split("/")[-1],
+            )
+        case "sesv2":
+            service, resource = "ses", request.get("ConfigurationSetName", "*")
+        case _:
+            service, resource = "secretsmanager", request["SecretId"]
+    return Call(function, f"{service}:{operation}", resource, request)
+
+
+def _allowed(stack: Stack, call: Call) -> bool:
+    grants = _grants_for(call.function, call.action, call.resource)
+    stack.used.update((call.function, call.action, grant) for grant in grants if grant)
+    return all(grants)
+
+
+@cache
+def _grants_for(function: str, action: str, resource: str) -> tuple[str | None, ...]:
+    """For each ARN that IAM would check, the resource in the role that allows it."""
+    arns = {
+        "dynamodb": [template.arn("dynamodb", f"table/{resource}")],
+        "sqs": [template.arn("sqs", resource)],
+    }.get(action.partition(":")[0], [resource])
+    if action == "ses:SendEmail":
+        arns = [template.arn("ses", r) for r in ("identity/any", f"configuration-set/{resource}")]
+    granted = [arn for name, arn in template.functions()[function].grants if name == action]
+    return tuple(next((g for g in granted if fnmatchcase(arn, g)), None) for arn in arns)
+
+
+@cache
+def _handler(name: str) -> Any:
+    spec: Any = importlib.util.spec_from_file_location("app", ROOT / "functions" / name / "app.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.handler
+
+
+def _keep_output(stack: Stack, output: str) -> None:
+    for line in output.splitlines():
+        stack.logs.append(line)
+        if line.startswith('{"_aws"'):
+            blob = json.loads(line)
+            for metric in blob["_aws"]["CloudWatchMetrics"][0]["Metrics"]:
+                stack.metrics[metric["Name"]] += sum(blob[metric["Name"]])
+
+
+def _kill(invocation: Invocation) -> Died:
+    invocation.dead = True
+    return Died()
+
+
+def _target(request: Any) -> str:
+    return str(request.headers["X-Amz-Target"].decode())
+
+
+def _response(reply: Reply) -> AWSResponse:
+    return AWSResponse(
+        "", reply.status, reply.headers, SimpleNamespace(stream=lambda: [reply.body])
+    )

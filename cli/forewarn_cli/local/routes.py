@@ -1,0 +1,93 @@
+"""The local stack's one port: AWS, the validators, the product's routes, and the inbox."""
+
+import json
+from dataclasses import asdict
+
+from forewarn.domain.errors import BadInput
+from forewarn.domain.values import format_moment, parse_instant, parse_keys
+from forewarn.wiring import now
+from forewarn_cli import pages
+from forewarn_cli.local import aws, gateway, inbox, runner, ses, validators
+from forewarn_cli.local.state import Stack
+from forewarn_cli.local.template import outputs
+from forewarn_cli.local.wire import Reply, Request, json_reply
+
+INBOX_LENGTH = 200
+
+
+def route(stack: Stack, request: Request) -> Reply | None:
+    path = request.target.partition("?")[0].rstrip("/")
+    if path.startswith(("/v2/", "/zerobounce/")):
+        return _outside_service(stack, request, path)
+    try:
+        if target := request.headers.get("x-amz-target"):
+            return aws.answer(stack.aws, target, request.body)
+        return _own(stack, request, path) or gateway.forward(stack, request)
+    except BadInput as error:
+        return json_reply(400, {"error": str(error)})
+    finally:
+        stack.nudge.set()
+
+
+def local_outputs(url: str, dns_server: str) -> dict[str, str]:
+    own = {"ApiUrl": url, "ZerobounceUrl": f"{url}/zerobounce", "DnsServer": dns_server}
+    return outputs() | own
+
+
+def _outside_service(stack: Stack, request: Request, path: str) -> Reply | None:
+    if path.startswith("/zerobounce/"):
+        return validators.zerobounce(stack.validators, request)
+    match path.removeprefix("/v2/email/"):
+        case "outbound-emails":
+            stack.nudge.set()
+            return ses.send_email(stack.ses, request)
+        case "account":
+            return ses.get_account(stack.ses)
+        case "email-address-insights":
+            return validators.insights(stack.validators, request)
+    return json_reply(404, {"message": "the SES stand-in has no such operation"})
+
+
+def _own(stack: Stack, request: Request, path: str) -> Reply | None:
+    match request.method, path:
+        case "GET", "":
+            letters = _letters(stack)
+            newest = letters[::-1][:INBOX_LENGTH]
+            page = pages.render("inbox.html", letters=newest, total=len(letters), now=now())
+            return Reply(200, {"Content-Type": "text/html; charset=utf-8"}, page.encode())
+        case "GET", "/_local/mail":
+            mail = [asdict(m) | {"sent_at": format_moment(m.sent_at)} for m in _letters(stack)]
+            return json_reply(200, mail)
+        case "GET", "/_local/stack":
+            about = {
+                "outputs": local_outputs(stack.url, stack.variables["DNS_SERVER"]),
+                "content": [str(folder) for folder in stack.rt.content],
+                "now": now().isoformat(),
+                "frozen": stack.frozen,
+            }
+            return json_reply(200, about)
+        case "POST", "/_local/clock":
+            return _advance(stack, request.body)
+    return None
+
+
+def _letters(stack: Stack) -> list[inbox.Letter]:
+    runner.drain(stack)
+    return [inbox.letter(mail) for mail in stack.ses.mail]
+
+
+def _advance(stack: Stack, body: bytes) -> Reply:
+    try:
+        given = json.loads(body)
+    except (ValueError, RecursionError):
+        raise BadInput('the body must be JSON like {"now": "2027-06-30T09:00:00Z"}') from None
+    moment = parse_keys(given, {"now": parse_instant}, required=["now"])["now"]
+    with stack.lock:
+        # Waiting for the sending rate may have carried the clock a little past the last call.
+        if moment < now() - runner.LONGEST_GAP:
+            raise BadInput(f"now: the clock only moves forward, and shows {format_moment(now())}")
+        runner.run_until(stack, moment)
+        runner.scan(stack)  # for what fell due since the last whole minute
+        runner.drain(stack)
+        aws.expire(stack.aws)
+    return json_reply(200, {"now": format_moment(now())})

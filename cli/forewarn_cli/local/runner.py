@@ -1,0 +1,107 @@
+"""What EventBridge and Lambda's pollers do, on a clock that jumps to the next thing due."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from forewarn.wiring import now
+from forewarn_cli.local import aws, indexes, ses, template
+from forewarn_cli.local.lambdas import invoke
+from forewarn_cli.local.state import Stack
+from forewarn_cli.local.template import Source
+
+MINUTE = timedelta(minutes=1)
+LONGEST_GAP = timedelta(minutes=16)
+
+
+def run_until(stack: Stack, end: datetime, on_tick: Callable[[], object] = lambda: None) -> None:
+    """Run everything that falls due up to `end`, and leave the queues idle."""
+    with stack.lock:
+        drain(stack)
+        while (wake := _next_wake(stack)) and wake[0] <= end:
+            stack.move_clock(wake[0])
+            if wake[1]:
+                scan(stack)
+            drain(stack)
+            on_tick()
+        stack.move_clock(end)
+
+
+def keep_running(stack: Stack) -> None:
+    """Work jobs as they come, for good. A frozen clock has no minutes, and so no scans."""
+    while True:
+        stack.nudge.wait(timeout=1)
+        stack.nudge.clear()
+        if stack.frozen:
+            drain(stack)
+        else:
+            run_until(stack, now())
+
+
+def scan(stack: Stack) -> None:
+    with stack.lock:
+        stack.scanned_at, writes = now(), stack.aws.indexes.writes
+        metrics = invoke(stack, "scan", {"source": "aws.scheduler"})
+        stack.last_scan = metrics or {"Replanning": 1}  # after a death, run again in any case
+        idle = stack.writes_at_scan == writes == stack.aws.indexes.writes
+        stack.scan_gap = min(2 * stack.scan_gap, LONGEST_GAP) if metrics and idle else MINUTE
+        stack.writes_at_scan = stack.aws.indexes.writes
+
+
+def drain(stack: Stack) -> None:
+    """Work the queues, a batch from each in turn, until none has a job to give."""
+    with stack.lock:
+        while sum(poll(stack, source.queue) for _, source in _sources(stack)):
+            pass
+
+
+def poll(stack: Stack, queue: str) -> int:
+    """Deliver one batch to the queue's function, and return its size."""
+    for event in ses.arrived_events(stack.ses):
+        aws.push(stack.aws, "FeedbackQueue", event)
+    function, source = next(pair for pair in _sources(stack) if pair[1].queue == queue)
+    ready = aws.next_visible(stack.aws, queue)
+    received = aws.receive(stack.aws, queue, source.batch_size) if ready else []
+    if not received:
+        return 0
+    records = stack.deliver(queue, received)
+    result = invoke(stack, function, {"Records": records})
+    if result is not None:
+        failed = {failure["itemIdentifier"] for failure in result["batchItemFailures"]}
+        aws.acknowledge(stack.aws, queue, [r for r in received if r["messageId"] not in failed])
+    return len(received)
+
+
+def _sources(stack: Stack) -> list[tuple[str, Source]]:
+    functions = (f for f in template.functions().values() if f.name not in stack.down)
+    return [(function.name, source) for function in functions for source in function.sources]
+
+
+def _next_wake(stack: Stack) -> tuple[datetime, bool] | None:
+    """When something next happens, and whether it is a scan."""
+    moments = [aws.next_visible(stack.aws, source.queue) for _, source in _sources(stack)]
+    moments += [stack.ses.events[0][0]] if stack.ses.events and _sources(stack) else []
+    wakes = [(moment, False) for moment in moments if moment]
+    if "scan" not in stack.down and (tick := _next_scan(stack)):
+        wakes.append((tick, True))
+    return min(wakes, default=None)
+
+
+def _next_scan(stack: Stack) -> datetime | None:
+    """The next minute at which a scan has work. While due work cannot move, scans thin out."""
+    last = stack.scanned_at
+    if last is None:
+        return now()
+    with stack.aws.lock:
+        left_over, upcoming = indexes.due_around(stack.aws.indexes, last)
+    moments = [upcoming] if upcoming else []
+    if left_over or stack.last_scan.get("Replanning"):
+        gap = stack.scan_gap if stack.writes_at_scan == stack.aws.indexes.writes else MINUTE
+        moments.append(last.replace(second=0, microsecond=0) + gap)
+    if not moments or (moment := min(moments)).year > 9000:
+        return None
+    if not stack.frozen:
+        moment = max(moment, now() - MINUTE)  # a real minute may have just begun
+    elif moment < now():
+        moment = now()
+    whole = moment.replace(second=0, microsecond=0)
+    return whole if whole == moment else whole + MINUTE

@@ -1,0 +1,86 @@
+"""What SES refuses in a SendEmail request, and the mail that it makes of a good one."""
+
+import re
+from datetime import datetime
+from email import policy
+from email.header import Header
+from email.message import EmailMessage
+from email.utils import format_datetime, getaddresses
+from typing import Any
+
+_TAG = re.compile(r"[A-Za-z0-9_-]{1,256}")
+_HEADER_NAME = re.compile(r"[!-9;-~]{1,126}")
+_PRINTABLE = re.compile(r"[ -~]{1,995}")
+_ADDRESS = re.compile(r"[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+")
+_RESERVED = re.compile(
+    "from|to|cc|bcc|reply-to|return-path|subject|date|message-id|mime-version"
+    "|content-type|content-disposition",
+    re.IGNORECASE,
+)
+
+
+def fault_in(request: dict[str, Any]) -> str | None:
+    """Why SES would answer BadRequestException, if it would."""
+    simple = request.get("Content", {}).get("Simple")
+    recipients = request.get("Destination", {}).get("ToAddresses", [])
+    if not simple or len(recipients) != 1:
+        return "the stand-in takes Simple content for one recipient"
+    mailboxes = [request.get("FromEmailAddress", ""), *request.get("ReplyToAddresses", [])]
+    headers = [(header["Name"], header["Value"]) for header in simple.get("Headers", [])]
+    texts = [simple["Subject"], *simple["Body"].values()]
+    checks = {
+        "Illegal address": all(map(_is_mailbox, [*recipients, *mailboxes])),
+        "Invalid tag": all(
+            _TAG.fullmatch(text) for tag in request.get("EmailTags", []) for text in tag.values()
+        ),
+        "At most 15 headers": len(headers) <= 15,
+        "Header is not supported": not any(_RESERVED.fullmatch(name) for name, _ in headers),
+        "Invalid header": all(
+            _HEADER_NAME.fullmatch(name)
+            and _PRINTABLE.fullmatch(value)
+            and len(name + value) <= 996
+            for name, value in headers
+        ),
+        "Line break in the subject": not re.search("[\r\n]", simple["Subject"]["Data"]),
+        "Non-ASCII text needs a Charset": all(
+            text["Data"].isascii() or text.get("Charset") == "UTF-8" for text in texts
+        ),
+    }
+    return next((fault for fault, holds in checks.items() if not holds), None)
+
+
+def address_in(mailbox: str) -> str:
+    return getaddresses([mailbox])[0][1]
+
+
+def headers_of(request: dict[str, Any], ses_id: str, at: datetime) -> dict[str, str]:
+    simple = request["Content"]["Simple"]
+    subject = simple["Subject"]["Data"]
+    headers = {
+        "From": request["FromEmailAddress"],
+        "To": request["Destination"]["ToAddresses"][0],
+        "Reply-To": ", ".join(request.get("ReplyToAddresses", [])),
+        "Subject": subject
+        if subject.isascii()
+        else Header(subject, "utf-8").encode(linesep="\r\n"),
+        "Date": format_datetime(at),
+        "Message-ID": f"<{ses_id}@email.amazonses.com>",
+        **{header["Name"]: header["Value"] for header in simple.get("Headers", [])},
+    }
+    return {name: value for name, value in headers.items() if value}
+
+
+def eml(request: dict[str, Any], ses_id: str, at: datetime) -> bytes:
+    parts = request["Content"]["Simple"]["Body"]
+    body = EmailMessage(policy.SMTP)
+    body.set_content(parts.get("Text", {}).get("Data", ""), cte="quoted-printable")
+    if "Html" in parts:
+        body.add_alternative(parts["Html"]["Data"], "html", cte="quoted-printable")
+    # Written as they were given: the email package would fold and encode a long link.
+    head = "".join(f"{name}: {text}\r\n" for name, text in headers_of(request, ses_id, at).items())
+    return head.encode() + body.as_bytes()
+
+
+def _is_mailbox(text: str) -> bool:
+    single = _PRINTABLE.fullmatch(text) and len(getaddresses([text])) == 1
+    return bool(single and _ADDRESS.fullmatch(address_in(text)))

@@ -1,0 +1,86 @@
+"""Starting and stopping the local stack. One runs in a process at a time."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from datetime import datetime
+from functools import cache, partial
+from typing import Any
+from unittest.mock import patch
+
+import boto3
+import botocore.loaders
+
+from forewarn import wiring
+from forewarn.adapters import control
+from forewarn.adapters.content import Folders
+from forewarn.domain.control import Switch, resume
+from forewarn_cli.connection import LOCAL_REGION, local_session, operator_runtime
+from forewarn_cli.local import aws, clock, dns, lambdas, routes, wire
+from forewarn_cli.local.ses import Ses
+from forewarn_cli.local.state import Stack
+from forewarn_cli.local.validators import Validators
+
+
+@contextmanager
+def running(
+    folders: Folders, frozen_at: datetime | None, port: int = 0, paused: bool = False
+) -> Iterator[Stack]:
+    """A fresh, empty stack. With no `frozen_at`, its clock is the real one."""
+    with ExitStack() as undo:
+        url = undo.enter_context(wire.serving(lambda request: routes.route(stack, request), port))
+        names = dns.Dns()
+        dns_server = undo.enter_context(dns.serving(names))
+        undo.enter_context(patch.dict(os.environ, _sealed_environment(url), clear=True))
+        operator, functions = local_session(_loader()), local_session(_loader())
+        rt = operator_runtime(operator.client, routes.local_outputs(url, dns_server), folders)
+        stack = Stack(
+            url=url,
+            rt=replace(rt, threads=1),
+            variables={
+                "CONTENT_PATH": os.pathsep.join(map(str, folders)),
+                "THREADS": "1",  # so that a seed decides the whole run
+                **{name: rt.names[name] for name in ("API_URL", "ZEROBOUNCE_URL", "DNS_SERVER")},
+            },
+            frozen=frozen_at is not None,
+            move_clock=undo.enter_context(clock.controlled(frozen_at)),
+            aws=aws.create(),
+            ses=Ses(),
+            validators=Validators(),
+            dns=names,
+        )
+        operator.events.register("before-send", partial(lambdas.as_operator, stack))
+        functions.events.register("before-send", partial(lambdas.as_function, stack))
+        undo.enter_context(patch.object(boto3, "DEFAULT_SESSION", functions))
+        wiring.forget()
+        undo.callback(wiring.forget)
+        if not paused:
+            control.change(stack.rt, Switch, resume)
+        yield stack
+
+
+def _sealed_environment(url: str) -> dict[str, str]:
+    """The user's environment, without anything that could lead to their account or a proxy."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().startswith(("AWS_", "POWERTOOLS_", "MOTO_"))
+        and not name.upper().endswith("_PROXY")
+    }
+    return kept | {
+        "AWS_ACCESS_KEY_ID": "local",
+        "AWS_SECRET_ACCESS_KEY": "local",
+        "AWS_DEFAULT_REGION": LOCAL_REGION,
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_ENDPOINT_URL": url,
+        "NO_PROXY": "*",
+    }
+
+
+@cache
+def _loader() -> Any:
+    """Shared by all sessions, since reading the service models is most of a session's cost."""
+    return botocore.loaders.create_loader()

@@ -1,0 +1,135 @@
+"""Reads template.yaml, so that the local stack has exactly the parts that a deployed one has."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import yaml
+
+from forewarn_cli.connection import LOCAL_REGION
+from forewarn_cli.project import ROOT
+
+ACCOUNT = "123456789012"  # moto's
+_PSEUDO = {
+    "AWS::AccountId": ACCOUNT,
+    "AWS::Partition": "aws",
+    "AWS::Region": LOCAL_REGION,
+    "AWS::StackName": "forewarn",
+    "AWS::URLSuffix": "invalid",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    queue: str
+    batch_size: int
+    window_seconds: int
+    concurrency: int
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str  # its folder in functions/
+    timeout_seconds: int
+    memory_mb: int
+    variables: Mapping[str, str]
+    grants: frozenset[tuple[str, str]]  # action and resource
+    sources: tuple[Source, ...]
+    routes: tuple[str, ...]  # such as "GET /v1/messages/{id}"
+
+
+@cache
+def raw() -> dict[str, Any]:
+    """The template as written, with `!Ref X` as `{"Ref": "X"}` and so on."""
+    loader: Any = type("Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {})
+    loader.add_multi_constructor("!", lambda _, tag, node: {tag: node.value})
+    return dict(yaml.load((ROOT / "template.yaml").read_text("utf-8"), loader))
+
+
+@cache
+def resources(kind: str) -> dict[str, Any]:
+    """The properties of each resource of a type. Locally, a resource's name is its logical id."""
+    return {
+        name: resolve(resource["Properties"])
+        for name, resource in raw()["Resources"].items()
+        if resource["Type"] == f"AWS::{kind}"
+    }
+
+
+@cache
+def functions() -> dict[str, Function]:
+    shared = resolve(raw()["Globals"]["Function"]["Environment"]["Variables"])
+    found = (_function(entry, shared) for entry in resources("Serverless::Function").values())
+    return {function.name: function for function in found}
+
+
+def outputs() -> dict[str, str]:
+    return {name: resolve(output["Value"]) for name, output in raw()["Outputs"].items()}
+
+
+def arn(service: str, resource: str) -> str:
+    return f"arn:aws:{service}:{LOCAL_REGION}:{ACCOUNT}:{resource}"
+
+
+def resolve(value: Any) -> Any:
+    match value:
+        case {"Ref": str(name)} | {"GetAtt": str(name)}:
+            return _lookup(name)
+        case {"Sub": str(text)}:
+            return re.sub(r"\$\{(.+?)\}", lambda found: str(_lookup(found[1])), text)
+        case dict():
+            return {key: resolve(entry) for key, entry in value.items()}
+        case list():
+            return [resolve(entry) for entry in value]
+    return value
+
+
+def _lookup(reference: str) -> Any:
+    name, _, attribute = reference.partition(".")
+    if name in _PSEUDO:
+        return _PSEUDO[name]
+    if name in raw()["Parameters"]:
+        return raw()["Parameters"][name].get("Default", "")
+    kind = raw()["Resources"][name]["Type"]
+    if attribute == "Arn" and kind == "AWS::DynamoDB::Table":
+        return arn("dynamodb", f"table/{name}")
+    if attribute == "Arn" and kind == "AWS::SQS::Queue":
+        return arn("sqs", name)
+    if not attribute and kind == "AWS::SQS::Queue":
+        return f"http://127.0.0.1/{ACCOUNT}/{name}"  # the SDK sends this to its endpoint as data
+    return name
+
+
+def _listed(value: str | list[str]) -> list[str]:
+    return value if isinstance(value, list) else [value]
+
+
+def _function(entry: dict[str, Any], shared: dict[str, str]) -> Function:
+    events = [(event["Type"], event["Properties"]) for event in entry["Events"].values()]
+    policies = resources("IAM::Role")[entry["Role"]]["Policies"]
+    return Function(
+        name=entry["CodeUri"].removeprefix("functions/"),
+        timeout_seconds=entry["Timeout"],
+        memory_mb=entry["MemorySize"],
+        variables=shared | entry["Environment"]["Variables"],
+        grants=frozenset(
+            (action, resource)
+            for policy in policies
+            for statement in policy["PolicyDocument"]["Statement"]
+            for action in statement["Action"]
+            for resource in _listed(statement["Resource"])
+        ),
+        sources=tuple(
+            Source(
+                event["Queue"].rpartition(":")[2],
+                event["BatchSize"],
+                event.get("MaximumBatchingWindowInSeconds", 0),
+                event["ScalingConfig"]["MaximumConcurrency"],
+            )
+            for kind, event in events
+            if kind == "SQS"
+        ),
+        routes=tuple(f"{e['Method']} {e['Path']}" for kind, e in events if kind == "HttpApi"),
+    )

@@ -1,0 +1,92 @@
+"""HTTP as the stand-ins see it, and a loopback server that speaks it."""
+
+import json
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+MAX_BODY_BYTES = 10 * 2**20  # API Gateway's limit
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    target: str  # path and query, as sent
+    headers: Mapping[str, str]  # names in lower case
+    body: bytes
+    client_port: int = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+Route = Callable[[Request], Reply | None]  # None: hang up without an answer
+
+
+def json_reply(status: int, value: object, **headers: str) -> Reply:
+    names = {name.replace("_", "-"): text for name, text in headers.items()}
+    return Reply(status, {"Content-Type": "application/json", **names}, json.dumps(value).encode())
+
+
+def aws_error(status: int, code: str, message: str) -> Reply:
+    return json_reply(status, {"__type": code, "message": message}, x_amzn_ErrorType=code)
+
+
+@contextmanager
+def serving(route: Route, port: int = 0) -> Iterator[str]:
+    """Serve on 127.0.0.1, and yield the URL."""
+
+    def handle(handler: Any) -> None:
+        reply = _answer(handler, route)
+        if reply is None:
+            handler.close_connection = True
+            return
+        handler.send_response(reply.status)
+        for name, value in {**reply.headers, "Content-Length": str(len(reply.body))}.items():
+            handler.send_header(name, value)
+        handler.end_headers()
+        handler.wfile.write(b"" if handler.command == "HEAD" else reply.body)
+
+    methods = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+    handler = type(
+        "Handler",
+        (BaseHTTPRequestHandler,),
+        {f"do_{method}": handle for method in methods}
+        | {"protocol_version": "HTTP/1.1", "disable_nagle_algorithm": True, "log_message": _quiet},
+    )
+    server_type = type("Server", (ThreadingHTTPServer,), {"request_queue_size": 1024})
+    with server_type(("127.0.0.1", port), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def _answer(handler: Any, route: Route) -> Reply | None:
+    headers = {name.lower(): value for name, value in handler.headers.items()}
+    length = headers.get("content-length", "0")
+    if not (length.isascii() and length.isdigit()) or "transfer-encoding" in headers:
+        handler.close_connection = True
+        return json_reply(411, {"error": "the local stack needs a Content-Length"})
+    if int(length) > MAX_BODY_BYTES:
+        # Read it off, or the client would meet a reset connection instead of the answer.
+        left = int(length)
+        while left and (piece := handler.rfile.read(min(left, 2**20))):
+            left -= len(piece)
+        return json_reply(413, {"error": f"the body is larger than {MAX_BODY_BYTES:,} bytes"})
+    body = handler.rfile.read(int(length))
+    if len(body) < int(length):  # the client died while sending
+        return None
+    return route(Request(handler.command, handler.path, headers, body, handler.client_address[1]))
+
+
+def _quiet(*_: object) -> None:
+    """The request line would put tokens and addresses in the log."""

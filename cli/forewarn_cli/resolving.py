@@ -1,0 +1,105 @@
+"""An operator's decisions on failed and unknown mail, and the dead letters that they settle."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from forewarn.adapters import ledger, queues, ses_events, table
+from forewarn.adapters.queues import Job
+from forewarn.adapters.runtime import Runtime, side_by_side
+from forewarn.domain import message as messages
+from forewarn.domain.errors import BadInput
+from forewarn.domain.message import Message
+from forewarn.domain.values import format_moment, shown
+
+HELD = ("failed", "unknown")
+LOOK_SECONDS = 600  # a dead letter is hidden for this long at most while it is looked at
+
+
+def held(rt: Runtime, ids: Sequence[str] | None, states: Sequence[str]) -> list[Message]:
+    """The named messages, by ledger key or the caller's id, or else all in those states."""
+    if not ids:
+        keys = (key for state in states for key in ledger.due_keys(rt, state))
+        return [m for m in table.get_many(rt, ledger.TABLE, keys).values() if m.state in states]
+    named = {}
+    for name in ids:
+        message = ledger.get(rt, messages.api_key(name)) or ledger.get(rt, name)
+        if message is None:
+            raise BadInput(f"there is no message {shown(name)}; `forewarn resolve` lists them")
+        if message.state not in states:
+            raise BadInput(f"{shown(name)} is {message.state}, not {' or '.join(states)}")
+        named[message.key] = message
+    return list(named.values())
+
+
+def describe(message: Message) -> dict[str, str | None]:
+    last = message.history[-1]
+    return {
+        "id": message.caller_id or message.key,
+        "state": message.state,
+        "to": message.to,
+        "since": format_moment(last.at.replace(microsecond=0)),
+        "why": last.note,
+    }
+
+
+def decide(rt: Runtime, chosen: list[Message], resend: bool) -> int:
+    """How many were changed. The next scan sends those that are resent, if they are still owed."""
+
+    def rule(stored: Message, seen: Message) -> Message | None:
+        if resend:
+            return messages.resend(stored, seen, rt.now(), "resent by an operator")
+        return messages.drop(stored, seen, rt.now())
+
+    changes = side_by_side(rt, lambda m: ledger.change(rt, m, lambda s: rule(s, m)), chosen)
+    return sum(map(bool, changes))
+
+
+def tidy_dead_letters(rt: Runtime, discard_unreadable: bool) -> dict[str, int]:
+    counts: Counter[str] = Counter(dead_letters_cleared=0, dead_letters_kept=0)
+    sqs = rt.client("sqs")
+    for queue in ("send_dead", "validate_dead", "feedback_dead"):
+        url, kept = queues.url(rt, queue), []
+        try:
+            for job, handle in _everything_in(rt, url):
+                settled = _settle(rt, queue, job)
+                if settled or (settled is None and discard_unreadable):
+                    sqs.delete_message(QueueUrl=url, ReceiptHandle=handle)
+                    counts["dead_letters_cleared"] += 1
+                else:
+                    kept.append(handle)
+        finally:
+            for handle in kept:
+                sqs.change_message_visibility(
+                    QueueUrl=url, ReceiptHandle=handle, VisibilityTimeout=0
+                )
+        counts["dead_letters_kept"] += len(kept)
+    return dict(counts)
+
+
+def _settle(rt: Runtime, queue: str, job: Job) -> bool | None:
+    """Whether the dead letter is no longer needed; None if it cannot be read."""
+    if queue == "feedback_dead":
+        try:
+            ses_events.parse(job.body, rt.now())
+        except BadInput:
+            return None
+        queues.forward(rt, "feedback", job.body)  # an event exists nowhere else, so it goes again
+        return True
+    if key := queues.message_key(job):
+        message = ledger.get(rt, key)
+        return message is None or message.state not in HELD  # the scan sees to any other
+    return True if queues.named(job, "subscription") else None
+
+
+def _everything_in(rt: Runtime, url: str) -> Iterator[tuple[Job, str]]:
+    while found := (
+        rt.client("sqs")
+        .receive_message(
+            QueueUrl=url,
+            MaxNumberOfMessages=queues.BATCH,
+            VisibilityTimeout=LOOK_SECONDS,
+            WaitTimeSeconds=1,  # a short poll may come back empty from a queue that is not
+        )
+        .get("Messages")
+    ):
+        yield from ((Job(m["MessageId"], m["Body"]), m["ReceiptHandle"]) for m in found)

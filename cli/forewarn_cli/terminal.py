@@ -1,0 +1,91 @@
+"""Output and questions. Data goes to standard output; progress and notes to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from forewarn.domain.errors import BadInput
+from forewarn.domain.values import format_moment
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON on standard output.")]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+
+# Control characters, and those that reorder the text around them.
+_UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(value: object) -> str:
+    """Text that a terminal will show and not obey."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(value))
+
+
+def say(text: str = "") -> None:
+    print(plain(text))
+
+
+def note(text: str = "") -> None:
+    print(plain(text), file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, default=_jsonable))
+
+
+def print_table(
+    headers: Sequence[str] | None, rows: Iterable[Sequence[object]], stderr: bool = False
+) -> None:
+    table = Table(box=None, pad_edge=False, show_header=headers is not None)
+    rows = list(rows)
+    for header in headers or [""] * max(map(len, rows), default=0):
+        table.add_column(header, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(plain("" if c is None else c).replace("\n", "\\n")) for c in row))
+    console = Console(stderr=stderr)
+    if not console.is_terminal:
+        console.width = 200
+    console.print(table)
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty()
+
+
+def confirm(question: str, agreed: bool, flag: str = "--yes") -> None:
+    """Returns only if the user agrees, now or by the flag."""
+    if agreed:
+        return
+    if not can_ask():
+        raise BadInput(f"nothing was done: there is no terminal to ask on; pass {flag} to go ahead")
+    if not typer.confirm(plain(question), err=True):
+        raise BadInput("nothing was done")
+
+
+@contextmanager
+def progress(label: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
+    """A bar on a terminal, and a function that sets how much is done."""
+    console = Console(stderr=True)
+    amount = TaskProgressColumn() if total else TextColumn("{task.completed:,.0f}")
+    columns = (TextColumn("{task.description}"), BarColumn(), amount, TimeElapsedColumn())
+    with Progress(
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    ) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda done: bar.update(task, completed=done)
+
+
+def _jsonable(value: object) -> object:
+    return format_moment(value) if isinstance(value, date) else str(value)
