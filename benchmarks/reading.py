@@ -1,0 +1,100 @@
+"""Time and memory of `forewarn read --json`, against a bare csv.DictReader and json.dumps loop.
+
+    python benchmarks/reading.py [--rows N] [--shape NAME]
+
+Times are CPU seconds of whole processes, start-up included. Exits 1 if a target is missed.
+"""
+
+import argparse
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+
+MAX_RATIO = 4
+MAX_MEGABYTES = 300
+MAX_GROWTH = 1.25  # of the time per row, from a quarter of the rows to all of them
+
+BARE = """
+import csv, json, sys
+with open(sys.argv[1], newline="", encoding="utf-8") as file:
+    for row in csv.DictReader(file):
+        sys.stdout.write(json.dumps(row) + "\\n")
+"""
+FOREWARN = "from forewarn_cli.main import run; run()"
+
+SHAPES: dict[str, tuple[str, Callable[[int, datetime], str]]] = {
+    "typical": (
+        "id,email,expires_at,name,plan,confirmed",
+        lambda n, at: f"sub_{n},person{n}@example.com,{at:%Y-%m-%d},Person {n},annual,{n % 2}",
+    ),
+    "narrow": ("email,expires_at", lambda n, at: f"person{n}@example.com,{at:%d/%m/%Y}"),
+    "instants": (
+        "username,email,validts,confirmed,checked,valid",
+        lambda n, at: f"user{n},person{n}@example.com,{at.timestamp():.0f},{n % 2},1,1",
+    ),
+    "stripe": (
+        "id,Customer Email,Customer Name,Plan,Product,Status,Current Period Start (UTC),"
+        "Current Period End (UTC),Cancel At Period End",
+        lambda n, at: (
+            f'sub_{n},person{n}@example.com,"Lee, {n}",annual,Pro,active,'
+            f"{at.year - 1}-{at:%m-%d %H:%M},{at:%Y-%m-%d %H:%M},false"
+        ),
+    ),
+}
+
+
+def generate(path: Path, shape: str, rows: int) -> None:
+    header, row = SHAPES[shape]
+    chance, start = random.Random(1), datetime(2027, 1, 1, tzinfo=UTC).timestamp()
+    with path.open("w", encoding="utf-8") as file:
+        file.write(header + "\n")
+        for number in range(rows):
+            expiry = datetime.fromtimestamp(start + chance.randrange(365 * 86_400), UTC)
+            file.write(row(number, expiry) + "\n")
+
+
+def measure(rows: int, *arguments: str) -> tuple[float, float]:
+    """CPU seconds and peak megabytes of a Python process that must print a line for each row."""
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONUNBUFFERED"}
+    with tempfile.TemporaryFile() as output:
+        command = [sys.executable, "-c", *arguments]
+        child = subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL, env=environment)
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        if child.returncode or sum(1 for _ in output) != rows:
+            sys.exit(f"{arguments[1:]} did not read every row")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (
+        1e6 if sys.platform == "darwin" else 1e3
+    )
+
+
+def run(shape: str, rows: int) -> bool:
+    per_row = []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "subscriptions.csv")
+        for count in (rows // 4, rows):
+            generate(path, shape, count)
+            bare, _ = measure(count, BARE, str(path))
+            seconds, megabytes = measure(count, FOREWARN, "read", str(path), "--json")
+            per_row.append(seconds / count)
+            print(
+                f"{shape:<9}{count:>10,} rows  bare {bare:5.1f} s  forewarn {seconds:5.1f} s  "
+                f"{seconds / bare:3.1f}x  {per_row[-1] * 1e6:4.1f} µs a row  {megabytes:3.0f} MB"
+            )
+    linear = per_row[1] <= per_row[0] * MAX_GROWTH
+    return linear and seconds <= bare * MAX_RATIO and megabytes < MAX_MEGABYTES
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--shape", choices=SHAPES, action="append")
+    flags = parser.parse_args()
+    met = [run(shape, flags.rows) for shape in flags.shape or SHAPES]
+    sys.exit(0 if all(met) else 1)

@@ -1,0 +1,35 @@
+"""Looking at a stack's subscriptions, and getting between an import and DynamoDB."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from forewarn.adapters import subscriptions, table
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.subscription import Tracked
+
+HEADER = "id,email,expires_at,status\n"
+OPERATIONS = ("get_item", "batch_get_item", "put_item", "scan")
+
+
+def people(count: int, first: int = 0, expiry: str = "2037-06-30", status: str = "active") -> str:
+    return "".join(f"{n},p{n}@example.com,{expiry},{status}\n" for n in range(first, first + count))
+
+
+def everything(rt: Runtime) -> dict[str, Tracked]:
+    items, more = table.scan_page(rt, subscriptions.TABLE)
+    assert more is None
+    return {item["pk"]["S"]: table.read_item(subscriptions.TABLE, item) for item in items}
+
+
+def ended(rt: Runtime) -> set[str]:
+    return {key for key, found in everything(rt).items() if found.subscription.status == "ended"}
+
+
+def through(rt: Runtime, between: Callable[..., Any]) -> Runtime:
+    """A runtime whose every call is `between(operation, real_call, **request)`."""
+    real = rt.client("dynamodb")
+    calls = {name: partial(between, name, getattr(real, name)) for name in OPERATIONS}
+    return replace(rt, client=lambda _: SimpleNamespace(**calls))

@@ -1,0 +1,154 @@
+"""`forewarn read` and `forewarn import` as an operator uses them."""
+
+import csv
+import gzip
+import io
+import json
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from forewarn_cli import main, terminal
+from forewarn_cli.importing import writing
+from tests.importing.stored import HEADER, ended, everything, people
+from tests.reading.files import saved
+
+BAD = "x,=HYPERLINK(1),2037-06-30,active\n"
+
+
+@pytest.fixture
+def forewarn(capsys, tmp_path):
+    def run(command, content, *flags):
+        with pytest.raises(SystemExit) as stop:
+            main.run([command, saved(tmp_path, content), *map(str, flags)])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=stop.value.code, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def load(forewarn, stack):
+    return lambda content, *flags: forewarn("import", content, "--local", stack.url, *flags)
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    monkeypatch.setattr(terminal, "can_ask", lambda: True)
+    return lambda typed: monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
+
+
+def test_read_takes_gzip_on_standard_input_and_prints_a_line_for_each_row():
+    done = subprocess.run(
+        [sys.executable, "-m", "forewarn_cli", "read", "-", "--json"],
+        input=gzip.compress((HEADER + people(1) + BAD + people(1)).encode()),
+        capture_output=True,
+    )
+    first, bad, again = map(json.loads, done.stdout.splitlines())
+    assert (done.returncode, first["expires_at"], again) == (1, "2037-06-30", first)
+    assert (bad["line"], bad["column"], set(bad)) == (3, "email", {"line", "column", "error"})
+
+
+def test_read_says_what_it_understood(forewarn):
+    text = "E-mail;Expiry date;Phone\na@example.com;01/02/2027;5\nb@example.com;25/01/2027;\n"
+    done = forewarn("read", text + "c@example.com;never;\n")
+    assert done.code == 0
+    for words in ("semicolons", "'Expiry date'", "Monday 1 February 2027", "day first", "'Phone'"):
+        assert words in done.out
+    assert "confirmed (false)" in done.out
+    assert "3 good (1 with no expiry), 0 refused" in done.out
+
+
+@pytest.mark.parametrize("content", ["", "name\nAnn\n", HEADER + BAD, bytes(range(256))])
+def test_a_file_with_nothing_to_read_exits_2_and_changes_nothing(forewarn, load, stack, content):
+    load(HEADER + people(2))
+    before = everything(stack.rt)
+    assert forewarn("read", content).code == 2
+    assert load(content, "--end-missing", "--allow-mass-change").code == 2
+    assert everything(stack.rt) == before
+
+
+def test_a_files_text_cannot_steer_the_terminal(forewarn):
+    done = forewarn(
+        "read", "email,expires,\x1b[2J[red]\na@example.com,\x1b[31m,\nb@example.com,,\n"
+    )
+    assert "\x1b" not in done.out + done.err
+    assert "[red]" in done.out
+
+
+def test_good_rows_load_and_refused_ones_can_be_corrected_in_a_spreadsheet(load, stack, tmp_path):
+    path = tmp_path / "refused.csv"
+    done = load(HEADER + people(2) + BAD, "--rejects", path, "--json")
+    assert (done.code, json.loads(done.out)["added"], json.loads(done.out)["refused"]) == (1, 2, 1)
+    text = path.read_text("utf-8-sig")
+    (row,) = csv.DictReader(text.splitlines())
+    assert (row["line"], row["column"], row["email"]) == ("4", "email", "'=HYPERLINK(1)")
+    assert load(text.replace('''"'=HYPERLINK(1)"''', "x@example.com")).code == 0
+    assert set(everything(stack.rt)) == {"0", "1", "x"}
+
+
+def test_rejects_never_overwrite_the_file_being_read(forewarn, tmp_path):
+    assert forewarn("read", HEADER + BAD, "--rejects", tmp_path / "list").code == 2
+    assert (tmp_path / "list").read_text() == HEADER + BAD
+
+
+def test_a_dry_run_shows_the_changes_and_writes_nothing(load, stack):
+    done = load(HEADER + people(3), "--dry-run")
+    assert (done.code, "3 added" in done.out, everything(stack.rt)) == (0, True, {})
+
+
+def test_the_same_file_again_leaves_every_revision_as_it_was(load, stack):
+    load(HEADER + people(5))
+    before = everything(stack.rt)
+    report = json.loads(load(HEADER + people(5), "--end-missing", "--json").out)
+    assert (report["unchanged"], report["written"], everything(stack.rt)) == (5, 0, before)
+
+
+@pytest.mark.parametrize(
+    "body", [people(5), people(10, expiry="2036-06-30")], ids=["cut off", "stale"]
+)
+def test_a_large_cut_needs_its_own_flag_and_yes_is_not_enough(load, stack, body):
+    load(HEADER + people(10))
+    before = everything(stack.rt)
+    done = load(HEADER + body + people(1, 99), "--end-missing", "--yes")
+    assert (done.code, "--allow-mass-change" in done.err) == (2, True)
+    assert everything(stack.rt) == before
+    assert load(HEADER + body, "--end-missing", "--allow-mass-change").code == 0
+    assert everything(stack.rt) != before
+
+
+@pytest.mark.parametrize(("typed", "code", "gone"), [("n\n", 2, set()), ("y\n", 0, {"2"})])
+def test_at_a_terminal_a_large_cut_is_asked_about_despite_yes(
+    load, stack, answer, typed, code, gone
+):
+    load(HEADER + people(3), "--yes")
+    answer(typed)
+    assert load(HEADER + people(2), "--end-missing", "--yes").code == code
+    assert ended(stack.rt) == gone
+
+
+def test_at_a_terminal_an_ordinary_import_can_be_declined(load, stack, answer):
+    answer("n\n")
+    assert (load(HEADER + people(3)).code, everything(stack.rt)) == (2, {})
+
+
+def test_one_that_returns_to_a_file_with_no_status_is_pointed_out(load):
+    load(HEADER + people(1, status="ended"))
+    assert "--set status=active" in load("id,email,expires\n0,p0@example.com,2038-01-01\n").out
+
+
+def test_an_interrupted_import_exits_1_and_the_next_run_finishes(load, stack, monkeypatch):
+    real = writing.write
+
+    def interrupted(stored, new, now):
+        if new.id == "3":
+            raise KeyboardInterrupt
+        return real(stored, new, now)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(writing, "write", interrupted)
+        done = load(HEADER + people(8))
+    assert (done.code, "run it again" in done.err) == (1, True)
+    assert (load(HEADER + people(8)).code, len(everything(stack.rt))) == (0, 8)

@@ -1,0 +1,215 @@
+"""What an import writes, and what it must leave alone."""
+
+import random
+import time
+from collections import Counter
+from dataclasses import replace
+from datetime import date
+
+import pytest
+from botocore.exceptions import ClientError, ReadTimeoutError
+
+from forewarn.adapters import contacts, subscriptions, table
+from forewarn.domain import contact
+from forewarn.domain.errors import TryLater
+from forewarn_cli.importing import carry_out, plan_import, store_rows
+from tests.importing.stored import HEADER, ended, everything, people, through
+from tests.reading.files import read
+
+HOME_MADE = "username,email,validts,confirmed,checked,valid\n"
+THROTTLED = ClientError({"Error": {"Code": "ProvisionedThroughputExceededException"}}, "PutItem")
+
+
+@pytest.fixture
+def rt(stack):
+    return stack.rt
+
+
+@pytest.fixture
+def rows(tmp_path):
+    return lambda text, **flags: read(tmp_path, text, **flags)
+
+
+@pytest.fixture
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+
+
+def stored(rt, key):
+    return subscriptions.get(rt, key).subscription
+
+
+def test_importing_an_unchanged_file_again_writes_nothing(rt, rows):
+    text = HOME_MADE + "".join(f"u{n},p{n}@example.com,2130000000123,0,1,1\n" for n in range(30))
+    assert store_rows(rt, rows(text)) == {"added": 30, "verdicts": 30}
+    calls = Counter()
+
+    def count(operation, call, **request):
+        calls[operation] += 1
+        return call(**request)
+
+    assert store_rows(through(rt, count), rows(text)) == {"unchanged": 30}
+    assert calls == {"batch_get_item": 2}
+
+
+def test_each_kind_of_change_is_counted_before_anything_is_written(rt, rows):
+    store_rows(rt, rows(HEADER + people(4) + people(1, 4, status="ended") + people(2, 5, "never")))
+    before = everything(rt)
+    changed = [
+        people(1),
+        people(1, 1, "2038-06-30"),
+        people(1, 2, "2037-06-29"),
+        people(1, 3, status="ended"),
+        people(2, 4),
+        people(1, 7),
+    ]
+    with plan_import(rt, rows(HEADER + "".join(changed))) as plan:
+        assert +plan.counts == {
+            **dict.fromkeys(["added", "changed", "unchanged", "ended", "reactivated"], 1),
+            "moved_earlier": 2,
+        }
+    assert everything(rt) == before
+
+
+def test_fields_that_the_file_lacks_stay_and_empty_cells_clear(rt, rows):
+    store_rows(rt, rows("email,expires,name,plan\nann@example.com,2037-06-30,Ann,gold\n"))
+    store_rows(rt, rows("email,expires,plan\nann@example.com,2037-07-01,\n"))
+    ann = stored(rt, "ann@example.com")
+    assert (ann.expires_at, ann.name, ann.plan) == (date(2037, 7, 1), "Ann", None)
+
+
+def test_a_new_date_leaves_an_opt_out_and_a_suppression_in_place(rt, rows):
+    store_rows(rt, rows("email,expires\nann@example.com,2037-06-30\n"))
+    contacts.change(rt, "ann@example.com", lambda c: contact.opt_out(c, "reminders", rt.now()))
+    before = contacts.change(
+        rt, "ann@example.com", lambda c: contact.suppress(c, "bounce", rt.now())
+    )
+    store_rows(rt, rows("email,expires,confirmed\nANN@example.com,2038-06-30,yes\n"))
+    assert stored(rt, "ann@example.com").expires_at == date(2038, 6, 30)
+    assert contacts.get(rt, "ann@example.com") == before
+
+
+def test_a_paid_verdict_is_kept_but_never_replaces_one_or_condemns_a_proven_address(rt, rows):
+    paid = contact.Verdict("risky", "zerobounce", rt.now())
+    contacts.change(rt, "b@example.com", lambda c: contact.judge(c, paid))
+    contacts.change(rt, "c@example.com", lambda c: contact.note_delivery(c, rt.now()))
+    store_rows(rt, rows("id,email,expires,confirmed\nd,d@example.com,never,yes\n"))
+    lines = "".join(f"{name},{name}@example.com,0,1,0\n" for name in "abcd")
+    store_rows(rt, rows("username,email,validts,checked,valid\n" + lines))
+    verdicts = [contacts.get(rt, f"{name}@example.com").verdict for name in "abcd"]
+    assert verdicts == [contact.Verdict("invalid", "import", rt.now()), paid, None, None]
+
+
+def test_an_erased_person_is_not_imported_again_even_if_erased_after_the_plan(rt, rows):
+    def erase(address):
+        contacts.change(rt, address, lambda c: replace(c, email=None, erased_at=rt.now()))
+
+    erase("p0@example.com")
+    with plan_import(rt, rows(HEADER + people(3))) as plan:
+        assert +plan.counts == {"erased": 1, "added": 2}
+        erase("p1@example.com")
+        assert [outcome for _, outcome in carry_out(rt, plan.changes())] == ["erased", "added"]
+    assert list(everything(rt)) == ["2"]
+
+
+def test_a_row_older_than_what_is_stored_is_counted_and_ignored(rt, rows):
+    header = "email,expires,updated_at\n"
+    store_rows(rt, rows(header + "ann@example.com,2038-06-30,2027-02-01T00:00:00Z\n"))
+    counts = store_rows(rt, rows(header + "ann@example.com,2037-06-30,2027-01-01T00:00:00Z\n"))
+    assert (counts, stored(rt, "ann@example.com").expires_at) == ({"stale": 1}, date(2038, 6, 30))
+
+
+def test_a_write_after_the_plan_wins_but_the_scans_bookkeeping_does_not(rt, rows):
+    store_rows(rt, rows(HEADER + people(3)))
+    with plan_import(rt, rows(HEADER + people(4, expiry="2038-06-30"))) as plan:
+        store_rows(rt, rows(HEADER + people(1, 0, "2039-01-01") + people(1, 3, "2039-01-01")))
+        subscriptions.change(rt, subscriptions.get(rt, "1"), lambda t: replace(t, due_at=None))
+        table.delete(rt, subscriptions.TABLE, "2")
+        outcomes = [outcome for _, outcome in carry_out(rt, plan.changes())]
+    assert outcomes == ["overtaken", "changed", "overtaken", "overtaken"]
+    years = {key: found.subscription.expires_at.year for key, found in everything(rt).items()}
+    assert years == {"0": 2039, "1": 2038, "3": 2039}
+
+
+def end_missing(rt, found):
+    with plan_import(rt, found, end_missing=True) as plan:
+        list(carry_out(rt, plan.changes()))
+    return plan
+
+
+def test_only_the_missing_of_the_same_source_are_ended_on_every_page(rt, rows):
+    store_rows(rt, rows(HEADER + people(8), sets=["source=shop"]))
+    store_rows(rt, rows(HEADER + people(2, 8)))
+    paged = through(
+        rt, lambda name, call, **r: call(**r, **({"Limit": 2} if name == "scan" else {}))
+    )
+    plan = end_missing(paged, rows(HEADER + people(5), sets=["source=shop"]))
+    assert (ended(rt), plan.counts["missing"]) == ({"5", "6", "7"}, 3)
+
+
+def test_a_refused_row_is_not_missing(rt, rows):
+    store_rows(rt, rows(HEADER + people(4)))
+    clash = people(1, 2) + people(1, 2, "2040-01-01")
+    end_missing(rt, rows(HEADER + people(1) + people(1, 1, "soon") + clash))
+    assert ended(rt) == {"3"}
+
+
+@pytest.mark.parametrize("line", ["bo@example,never", '"bo@example.com,never', "bo@example.co"])
+def test_nothing_is_missing_while_a_refused_row_could_be_anyones(rt, rows, line):
+    text = "email,expires\nann@example.com,never\n"
+    store_rows(rt, rows(text + "bo@example.com,never\n"))
+    assert end_missing(rt, rows(text + line)).unidentified.line == 3
+    assert ended(rt) == set()
+
+
+def test_a_subscription_newer_than_the_whole_file_is_not_missing(rt, rows):
+    lines = [f"{n},p{n}@example.com,never,2027-01-0{n}\n" for n in (1, 2, 3)]
+    header = "id,email,expires,updated_at\n"
+    store_rows(rt, rows(header + "".join(lines)))
+    end_missing(rt, rows(header + lines[1]))
+    assert ended(rt) == {"1"}
+
+
+@pytest.mark.parametrize(("count", "too_many"), [(2, False), (3, True)])
+def test_a_cut_is_measured_against_the_whole_source_not_the_file(rt, rows, count, too_many):
+    store_rows(rt, rows(HEADER + people(40) + people(30, 40, status="ended")))
+    store_rows(rt, rows(HEADER + people(30, 70), sets=["source=other"]))
+    with plan_import(rt, rows(HEADER + people(count, expiry="2036-01-01"))) as plan:
+        assert [(cut.count, cut.running) for cut in plan.cuts] == [(3, 40)] * too_many
+
+
+def test_throttling_lost_replies_and_unprocessed_keys_are_ridden_out(rt, rows, no_pauses):
+    store_rows(rt, rows(HEADER + people(40)))
+    chance = random.Random(1)
+
+    def unreliable(operation, call, **request):
+        luck = chance.random()
+        if luck < 0.1:
+            raise THROTTLED
+        if operation == "batch_get_item":
+            ((name, asked),) = request["RequestItems"].items()
+            reply = call(RequestItems={name: {**asked, "Keys": asked["Keys"][:60]}})
+            left = {name: {**asked, "Keys": asked["Keys"][60:]}} if asked["Keys"][60:] else {}
+            return {**reply, "UnprocessedKeys": left}
+        reply = call(**request)
+        if luck > 0.9:
+            raise ReadTimeoutError(endpoint_url="local")
+        return reply
+
+    busy = replace(through(rt, unreliable), threads=4)
+    counts = store_rows(busy, rows(HEADER + people(130, expiry="2038-06-30")))
+    assert counts == {"changed": 40, "added": 90}
+    assert [t.subscription.expires_at.year for t in everything(rt).values()] == [2038] * 130
+
+
+def test_an_import_that_gave_up_is_finished_by_running_it_again(rt, rows, no_pauses):
+    allowed = iter(range(7))
+
+    def failing(operation, call, **request):
+        if operation == "put_item" and next(allowed, None) is None:
+            raise THROTTLED
+        return call(**request)
+
+    with pytest.raises(TryLater):
+        store_rows(replace(through(rt, failing), threads=4), rows(HEADER + people(20)))
+    assert store_rows(rt, rows(HEADER + people(20))) == {"unchanged": 7, "added": 13}
