@@ -11,7 +11,7 @@ from botocore import exceptions as aws
 from forewarn.adapters import telemetry
 from forewarn.domain import errors
 from forewarn_cli import terminal
-from forewarn_cli.commands import mail, switch, trying
+from forewarn_cli.commands import files, mail, switch, trying
 
 COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Try it on this machine": {
@@ -20,7 +20,10 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "local": trying.local,
         "preview": mail.preview,
     },
-    "Subscriptions and people": {},
+    "Subscriptions and people": {
+        "read": files.read,
+        "import": files.import_file,
+    },
     "Run a stack": {
         "pause": switch.pause,
         "resume": switch.resume,

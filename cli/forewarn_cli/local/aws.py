@@ -105,7 +105,7 @@ def receive(aws: Aws, queue: str, count: int) -> list[Item]:
             {
                 "messageId": message.id,
                 "receiptHandle": message.receipt_handle,
-                "body": message.original_body,
+                "body": message.body,
                 "eventSource": "aws:sqs",
                 "eventSourceARN": template.arn("sqs", queue),
             }
@@ -122,7 +122,7 @@ def acknowledge(aws: Aws, queue: str, records: list[Item]) -> None:
 def bodies(aws: Aws, queue: str) -> list[str]:
     """Everything in a queue, visible or not."""
     with aws.lock:
-        return [message.original_body for message in _held(queue)]
+        return [message.body for message in _held(queue)]
 
 
 def next_visible(aws: Aws, queue: str) -> datetime | None:
