@@ -1,0 +1,73 @@
+# Every target sets up what it needs, from Python 3.11 or later and the pins in requirements/.
+
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python3.14; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
+	&& echo $$python && break; done)
+BIN := .venv/bin
+DEV := .venv/.installed
+SAM := build/sam/.installed
+EMULATOR := build/emulator/.installed
+
+export AWS_EC2_METADATA_DISABLED := true
+export SAM_CLI_TELEMETRY := 0
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+
+.PHONY: help demo test lint validate rehearse browser soak mutants bench pins
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+
+demo: $(DEV) ## Run a month of reminders for a sample company
+	@$(BIN)/forewarn demo
+
+test: $(DEV) ## Run the tests
+	$(BIN)/pytest -q -n auto
+
+lint: $(DEV) ## Check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/pytest -q tests/test_imports.py
+
+validate: $(DEV) $(SAM) ## Check template.yaml with sam validate --lint
+	$(BIN)/python -m rehearsal.sam validate --lint
+
+rehearse: $(DEV) $(SAM) $(EMULATOR) ## Build, deploy and run the stack on an AWS emulator
+	$(BIN)/pytest -v rehearsal
+
+browser: $(DEV) ## Test the pages in Chromium (needs chromium and chromedriver)
+	$(BIN)/pytest -q -m browser
+
+soak: $(DEV) ## Check the guarantees over long runs with injected faults
+	$(BIN)/python -m tests.faults.soak
+
+mutants: $(DEV) ## Break each safety rule in turn, and see a test fail
+	$(BIN)/python -m tests.faults.mutants
+
+bench: $(DEV) ## Run the benchmarks (QUICK=1 for a short run)
+	$(BIN)/python -m benchmarks
+
+COMPILE := build/uv/bin/uv pip compile --quiet --no-header --no-annotate $(UPGRADE)
+
+pins: build/uv/.installed ## Recompile the pins from pyproject.toml (UPGRADE=-U for the newest)
+	$(COMPILE) --universal --python-version 3.11 --group dev pyproject.toml -o requirements/dev.txt
+	$(COMPILE) --universal --python-version 3.11 --group sam -o requirements/sam.txt
+	$(COMPILE) --universal --python-version 3.11 --group emulator -o requirements/emulator.txt
+	$(COMPILE) --python-platform linux --python-version 3.13 --group layer \
+		--constraints requirements/dev.txt -o layers/core/requirements.txt
+
+define install
+	@test -n "$(PYTHON)" || { echo "Python 3.11 or later is needed: make PYTHON=/path/to/it"; exit 1; }
+	@echo "Installing $< into $(@D)"
+	@test -x $(@D)/bin/pip || "$(PYTHON)" -m venv $(@D)
+	@$(@D)/bin/python -m pip install --quiet --no-deps -r $<
+endef
+
+$(DEV): requirements/dev.txt pyproject.toml
+	$(install)
+	@$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
+
+build/%/.installed: requirements/%.txt
+	$(install)
+	@touch $@
