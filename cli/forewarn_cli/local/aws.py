@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from moto.core.exceptions import JsonRESTError
 from moto.core.request import Request as MotoRequest
 from moto.dynamodb.models import dynamodb_backends
 from moto.dynamodb.responses import DynamoHandler
@@ -31,6 +32,8 @@ _HANDLERS: dict[str, Any] = {
     "sqs": SQSResponse,
     "secretsmanager": SecretsManagerResponse,
 }
+_PLAIN = {"TableName", "Key", "ConsistentRead"}
+_PLAIN |= {"Item", "ConditionExpression", "ExpressionAttributeValues"}
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ def answer(aws: Aws, target: str, body: bytes) -> Reply:
             return json_reply(200, found)
         if operation == "ReceiveMessage":  # a long poll would hold the lock
             body = json.dumps({**request, "WaitTimeSeconds": 0}).encode()
-        reply = _moto(SERVICES[prefix], target, body)
+        reply = _shortcut(operation, request) or _moto(SERVICES[prefix], target, body)
         if reply.status == 200 and SERVICES[prefix] == "dynamodb":
             _index(aws, operation, request)
         return reply
@@ -78,7 +81,7 @@ def answer(aws: Aws, target: str, body: bytes) -> Reply:
 def items(aws: Aws, table: str) -> list[Item]:
     with aws.lock:
         stored = _backend(dynamodb_backends).get_table(table).all_items()
-        return [item.to_json()["Attributes"] for item in stored]
+        return [json.loads(_json(item.attrs)) for item in stored]
 
 
 def expire(aws: Aws) -> None:
@@ -149,6 +152,32 @@ def _index(aws: Aws, operation: str, request: Item) -> None:
         item = _backend(dynamodb_backends).get_item(table, request["Key"])
         attributes = item.to_json()["Attributes"] if item else {}
         indexes.note_write(aws.indexes, table, request["Key"]["pk"]["S"], attributes)
+
+
+def _shortcut(operation: str, request: Item) -> Reply | None:
+    """Plain gets and puts, straight on moto's tables: its HTTP layer is most of a run's time.
+
+    None for anything else, and for any refusal, which that layer then words as AWS does.
+    """
+    if operation not in ("GetItem", "PutItem") or not request.keys() <= _PLAIN:
+        return None
+    if not (request.get("Key") or request.get("Item", {})).get("pk", {}).get("S"):
+        return None
+    backend, found = _backend(dynamodb_backends), None
+    try:
+        if operation == "GetItem":
+            found = backend.get_item(request["TableName"], request["Key"])
+        else:
+            condition = request.get("ConditionExpression")
+            bounds = request.get("ExpressionAttributeValues", {})
+            backend.put_item(request["TableName"], request["Item"], None, condition, {}, bounds)
+    except JsonRESTError:
+        return None
+    return Reply(200, {}, _json({"Item": found.attrs} if found else {}).encode())
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, default=lambda attribute: attribute.to_json())
 
 
 def _moto(service: str, target: str, body: bytes) -> Reply:

@@ -52,6 +52,8 @@ def running(
         )
         operator.events.register("before-send", partial(lambdas.as_operator, stack))
         functions.events.register("before-send", partial(lambdas.as_function, stack))
+        for session in (operator, functions):  # nothing here reads a signature
+            session.events.register("choose-signer", lambda **_: botocore.UNSIGNED)
         undo.enter_context(patch.object(boto3, "DEFAULT_SESSION", functions))
         wiring.forget()
         undo.callback(wiring.forget)
