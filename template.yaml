@@ -31,9 +31,10 @@ Parameters:
     Description: Most workers for API and sign-up mail. Allow ten for each such mail a second.
   ValidateConcurrency:
     Type: Number
-    Default: 2
+    Default: 5
     MinValue: 2
     MaxValue: 1000
+    Description: Workers for address checks, 25 at a time each. The ses provider's rate feeds 5 at most.
   FeedbackConcurrency:
     Type: Number
     Default: 2
@@ -399,14 +400,14 @@ Resources:
       MemorySize: 256
       Environment:
         Variables:
-          THREADS: "50"
+          THREADS: "25"
           ZEROBOUNCE_URL: !Ref ZeroBounceUrl
       Events:
         Checks:
           Type: SQS
           Properties:
             Queue: !GetAtt ValidateQueue.Arn
-            BatchSize: 50
+            BatchSize: 25
             MaximumBatchingWindowInSeconds: 1
             ScalingConfig: { MaximumConcurrency: !Ref ValidateConcurrency }
             FunctionResponseTypes: [ReportBatchItemFailures]

@@ -24,7 +24,7 @@ ACCOUNT_MAX_AGE = timedelta(minutes=5)
 
 # These are raised before a byte of the request is written. Their common base class is not safe:
 # SSLError shares it, and is also raised while the reply is read.
-_NEVER_SENT = (
+NEVER_SENT = (
     errors.EndpointConnectionError,
     errors.ConnectTimeoutError,
     errors.ProxyConnectionError,
@@ -42,7 +42,7 @@ def send(rt: Runtime, mail: Mail, key: str, attempt: int) -> Outcome:
         return _classify(error)
     except errors.ParamValidationError as error:
         return Outcome("bad_request", type(error).__name__)
-    except _NEVER_SENT as error:
+    except NEVER_SENT as error:
         return Outcome("refused", type(error).__name__, "network")
     except Exception as error:
         return Outcome("unknown", type(error).__name__)

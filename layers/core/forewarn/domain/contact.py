@@ -41,6 +41,7 @@ class Contact:
     confirmed_at: datetime | None = None
     opted_in: Mapping[str, datetime] = field(default_factory=dict)  # category: time of consent
     opted_out: Mapping[str, datetime] = field(default_factory=dict)
+    former_consent: Mapping[str, datetime] = field(default_factory=dict)  # kept for an undo
     muted_terms: tuple[str, ...] = ()  # "not about this renewal"
     suppression: Suppression | None = None
     # Both by when the mail was sent, so that the order in which events arrive does not matter.
@@ -133,12 +134,22 @@ def opt_out(contact: Contact, category: str, now: datetime) -> Contact:
         contact,
         opted_out={**contact.opted_out, category: now},
         opted_in=_without(contact.opted_in, category),
+        former_consent={**contact.former_consent, **_only(contact.opted_in, category)},
         signups=(),  # the way back must not wait for a cool-down
     )
 
 
 def lift_opt_out(contact: Contact, category: str) -> Contact:
-    return replace(contact, opted_out=_without(contact.opted_out, category))
+    return replace(
+        contact,
+        opted_out=_without(contact.opted_out, category),
+        former_consent=_without(contact.former_consent, category),
+    )
+
+
+def undo_opt_out(contact: Contact, category: str) -> Contact:
+    opted_in = {**_only(contact.former_consent, category), **contact.opted_in}
+    return replace(lift_opt_out(contact, category), opted_in=opted_in)
 
 
 def mute(contact: Contact, term: str) -> Contact:
@@ -180,3 +191,7 @@ def forget_at(contact: Contact) -> datetime | None:
 
 def _without(times: Mapping[str, datetime], category: str) -> dict[str, datetime]:
     return {name: at for name, at in times.items() if name != category}
+
+
+def _only(times: Mapping[str, datetime], category: str) -> dict[str, datetime]:
+    return {name: at for name, at in times.items() if name == category}
