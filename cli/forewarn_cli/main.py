@@ -11,7 +11,7 @@ from botocore import exceptions as aws
 from forewarn.adapters import telemetry
 from forewarn.domain import errors
 from forewarn_cli import terminal
-from forewarn_cli.commands import files, mail, switch, trying
+from forewarn_cli.commands import files, mail, seeing, switch, trying
 
 COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Try it on this machine": {
@@ -30,7 +30,10 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "resolve": switch.resolve,
         "send": mail.send,
     },
-    "See what happens": {},
+    "See what happens": {
+        "status": seeing.status,
+        "show": seeing.show,
+    },
 }
 
 EXPECTED = (

@@ -15,7 +15,7 @@ from forewarn.wiring import now
 from forewarn_cli.local.state import Stack
 
 COLUMNS = "id,email,name,plan,expires_at,confirmed,auto_renew,timezone,locale"
-SUBSCRIBERS = 120
+SUBSCRIBERS = 80
 RENEW_CHANCE, UNSUBSCRIBE_CHANCE = 0.3, 0.04  # after each reminder
 
 SETTINGS = """\
@@ -46,11 +46,11 @@ def write_sample(path: Path, start: date) -> None:
         for number in range(1, SUBSCRIBERS + 1):
             zone, locale, names = rng.choice(_PLACES)
             trouble = _TROUBLE[number - 1] if number <= len(_TROUBLE) else ""
-            domain = "nomail.example.com" if number % 50 == 0 else "example.com"
+            domain = "nomail.example.com" if number % 40 == 0 else "example.com"
             email = f"{trouble or 'reader'}{number}@{domain}"
             plan = rng.choice(["Annual", "Annual", "Monthly"])
             expiry = start + timedelta(days=rng.randint(8, 28) if trouble else rng.randint(1, 42))
-            confirmed = not trouble and number % 50 != 0 and rng.random() < 0.8
+            confirmed = not trouble and number % 40 != 0 and rng.random() < 0.8
             renews = rng.random() < 0.3
             name = rng.choice(names)
             writer.writerow(

@@ -21,12 +21,17 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON on standard
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 # Control characters, and those that reorder the text around them.
-_UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(value: object) -> str:
     """Text that a terminal will show and not obey."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(value))
+
+
+def one_row(value: object) -> str:
+    """Text that cannot pass for more lines of output."""
+    return plain(value).replace("\n", "\\n")
 
 
 def say(text: str = "") -> None:
@@ -38,7 +43,11 @@ def note(text: str = "") -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, default=_jsonable))
+    print(json_text(value))
+
+
+def json_text(value: object) -> str:
+    return json.dumps(value, default=_jsonable)
 
 
 def print_table(
@@ -49,7 +58,7 @@ def print_table(
     for header in headers or [""] * max(map(len, rows), default=0):
         table.add_column(header, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(plain("" if c is None else c).replace("\n", "\\n")) for c in row))
+        table.add_row(*(Text(one_row("" if c is None else c)) for c in row))
     console = Console(stderr=stderr)
     if not console.is_terminal:
         console.width = 200

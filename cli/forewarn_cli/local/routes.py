@@ -59,6 +59,7 @@ def _own(stack: Stack, request: Request, path: str) -> Reply | None:
             mail = [asdict(m) | {"sent_at": format_moment(m.sent_at)} for m in _letters(stack)]
             return json_reply(200, mail)
         case "GET", "/_local/stack":
+            _keep_pulse(stack)
             about = {
                 "outputs": local_outputs(stack.url, stack.variables["DNS_SERVER"]),
                 "content": [str(folder) for folder in stack.rt.content],
@@ -69,6 +70,13 @@ def _own(stack: Stack, request: Request, path: str) -> Reply | None:
         case "POST", "/_local/clock":
             return _advance(stack, request.body)
     return None
+
+
+def _keep_pulse(stack: Stack) -> None:
+    """The runner leaves out scans that have no work, which `status` would take for a fault."""
+    with stack.lock:
+        if not stack.frozen and stack.scanned_at and now() - stack.scanned_at > runner.MINUTE:
+            runner.scan(stack)
 
 
 def _letters(stack: Stack) -> list[inbox.Letter]:

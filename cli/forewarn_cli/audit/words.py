@@ -1,0 +1,87 @@
+"""What outcomes are called where people read them."""
+
+from datetime import UTC, date, datetime
+
+VERDICTS = {
+    "reminded": "Reminded",
+    "ahead": "Still to come",
+    "not_reminded": "Not reminded, for a reason",
+    "held": "Held for your decision",
+    "missed": "Missed",
+}
+
+OUTCOMES = {
+    # It went.
+    "opened": "Delivered and opened",
+    "delivered": "Delivered",
+    "complained": "Delivered, then marked as spam",
+    "sent": "Sent; no answer yet",
+    "bounced": "Bounced",
+    "soft_bounced": "Bounced for now, as with a full mailbox",
+    "rejected": "Stopped by SES",
+    # It has not ended yet.
+    "upcoming": "Not due yet",
+    "due": "Due; the scan has yet to plan it",
+    "pending": "Waiting",
+    "sending": "Being sent",
+    "unknown": "May have gone; SES did not answer",
+    "failed": "Failed",
+    # The ledger's reasons for a skip.
+    "renewed": "Renewed first",
+    "ended": "Subscription was ended",
+    "withdrawn": "Withdrawn",
+    "unsubscribed": "Unsubscribed",
+    "invalid_address": "Invalid address",
+    "unverified_address": "Address could not be verified",
+    "suppressed": "Suppressed after a bounce or complaint",
+    "too_late": "Could not go before its deadline",
+    # It was not owed.
+    "term_too_short": "Term too short for this step",
+    "already_reminded": "Already reminded",
+    "ends_at_midnight": "Ends as this step's day begins",
+    "not_known_in_time": "Stored after its time had passed",
+    "rules_changed": "Rules changed after its time had passed",
+    "date_changed": "Expiry was moved earlier",
+    "no_steps": "Its plan has no reminders",
+    # There is no record.
+    "no_record": "No record, and the subscription has changed since",
+    "aged_out": "Records are past retention_days",
+    "missed": "Missed: it was owed, and has no record",
+}
+
+WAITS = {
+    "check": "the address check",
+    "dns": "DNS to answer",
+    "send_hours": "the reader's send hours",
+    "send_at": "its send_at time",
+    "rate": "SES's rate limit",
+    "quota": "SES's daily quota",
+    "account": "SES to accept the account's mail",
+    "unverified": "SES to verify the sender, or to end the sandbox",
+    "network": "SES to be reachable",
+}
+
+
+def said(outcome: str) -> str:
+    return OUTCOMES.get(outcome, outcome)
+
+
+def when(moment: date | None) -> str:
+    if isinstance(moment, datetime):
+        return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    return moment.isoformat() if moment else "never"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def span(seconds: float) -> str:
+    for size, unit in ((86400, "day"), (3600, "hour"), (60, "minute")):
+        if seconds >= 2 * size:
+            return counted(int(seconds // size), unit)
+    return counted(int(seconds), "second")
+
+
+def step_name(days_before: int) -> str:
+    return f"{counted(days_before, 'day')} before" if days_before else "On the last day"

@@ -1,0 +1,76 @@
+"""Commands that answer at once, since they scan no table: status and show."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from forewarn.adapters import control
+from forewarn.domain.control import Rules, Switch, stopped_by
+from forewarn_cli import health, terminal
+from forewarn_cli.audit.fates import View
+from forewarn_cli.connection import LocalOption, ProfileOption, RegionOption, StackOption, connect
+from forewarn_cli.people import dossier, story
+from forewarn_cli.terminal import JsonOption
+
+
+def status(
+    stack: StackOption = None,
+    profile: ProfileOption = None,
+    region: RegionOption = None,
+    local: LocalOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Show whether mail is moving: pause, backlog, lateness, held mail, budget and quota.
+
+    Exits with 1 if something needs attention, and names its section of the runbook.
+    """
+    found = health.read_health(connect(stack, profile, region, local))
+    problems = [
+        {"problem": name, "text": text, "see": f"docs/runbook.md#{name}"}
+        for name, text in health.problems(found)
+    ]
+    if json:
+        terminal.print_json(asdict(found) | {"problems": problems})
+    else:
+        terminal.print_table(None, health.describe(found))
+        terminal.say("" if problems else "\nNothing needs attention.")
+        for problem in problems:
+            terminal.say(f"! {problem['text']} See {problem['see']}")
+    raise typer.Exit(1 if problems else 0)
+
+
+def show(
+    name: Annotated[
+        str,
+        typer.Argument(metavar="ADDRESS|ID", help="An address, or a subscription's or mail's id."),
+    ],
+    stack: StackOption = None,
+    profile: ProfileOption = None,
+    region: RegionOption = None,
+    local: LocalOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Answer "I never got the reminder": every step for one person, and what became of it.
+
+    For a message's id, it shows that message's history and SES's events in order.
+    """
+    rt = connect(stack, profile, region, local)
+    person, message = dossier.find(rt, name)
+    view = View(rt.settings, control.get(rt, Rules), rt.now())
+    terms = story.terms_of(person, view) if person else {}
+    stop = stopped_by(control.get(rt, Switch), view.now)
+    if json:
+        terminal.print_json(
+            {
+                "person": person and story.person_json(person, terms),
+                "message": message and story.record_json(message),
+                "stopped_by": stop,
+            }
+        )
+        return
+    parts = [story.tell_person(person, terms, view)] if person else []
+    parts += [story.tell_message(message)] if message else []
+    terminal.say("\n\n".join(map("\n".join, parts)))
+    if stop:
+        terminal.say(f"\nSending is {health.STOPS[stop]}.")

@@ -1,0 +1,1 @@
+"""One person's data: gathered, told, exported, suppressed or erased."""
