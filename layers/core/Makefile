@@ -1,0 +1,34 @@
+# `sam build` runs this. SAM does not tell it the architecture, and `sam deploy` may name another
+# one than `sam build` did, so the layer holds the compiled modules of both.
+
+LAMBDA_PYTHON := $(shell python3.13 -m pip --version >/dev/null 2>&1 && echo python3.13)
+SITE := $(ARTIFACTS_DIR)/python
+OTHER := $(ARTIFACTS_DIR)/x86_64
+
+# Python imports the module whose name carries its own architecture, which abi3 names lack.
+define install
+	$(or $(LAMBDA_PYTHON),python3) -m pip install --quiet --disable-pip-version-check \
+		--no-deps --no-compile --only-binary :all: --implementation cp --python-version 3.13 \
+		--platform manylinux_2_34_$(1) --platform manylinux_2_28_$(1) --platform manylinux2014_$(1) \
+		--requirement requirements.txt --target "$(2)"
+	find "$(2)" -name '*.abi3.so' \
+		-exec sh -c 'mv "$$0" "$${0%.abi3.so}.cpython-313-$(1)-linux-gnu.so"' {} \;
+endef
+
+.PHONY: build-CoreLayer
+.SILENT:
+
+# Lambda cannot write to a layer, so without bytecode it compiles at every cold start.
+# The zip file loses timestamps, so the bytecode must not depend on them.
+build-CoreLayer:
+	$(call install,x86_64,$(OTHER))
+	$(call install,aarch64,$(SITE))
+	cd "$(OTHER)" && find . -name '*.so' -exec sh -c 'cp "$$0" "$$1/$$0"' {} "$(SITE)" \;
+	rm -r "$(OTHER)" "$(SITE)/bin"
+	cp -R forewarn "$(SITE)"
+ifdef LAMBDA_PYTHON
+	$(LAMBDA_PYTHON) -m compileall -q -f --invalidation-mode unchecked-hash -d /opt/python "$(SITE)"
+else
+	echo "WARNING: python3.13 with pip is not on PATH, so the layer gets no bytecode." \
+		"It will work, but cold starts will take about three times as long."
+endif
