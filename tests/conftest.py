@@ -3,8 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from forewarn_cli.local.stack import running
-from forewarn_cli.project import content_folders
-from tests.support import START, settings_text
+from tests.support import START, content_folder
 
 
 @pytest.fixture
@@ -14,14 +13,8 @@ def start(tmp_path):
     with ExitStack() as undo:
 
         def start(now=START, paused=False, templates=None, **sections):
-            folder = tmp_path / "content"
-            for name, text in {
-                "forewarn.toml": settings_text(**sections),
-                **{f"templates/{name}": text for name, text in (templates or {}).items()},
-            }.items():
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_text(text, "utf-8")
-            started.append(undo.enter_context(running(content_folders(folder), now, paused=paused)))
+            folders = content_folder(tmp_path / "content", templates, **sections)
+            started.append(undo.enter_context(running(folders, now, paused=paused)))
             return started[-1]
 
         yield start

@@ -14,6 +14,7 @@ from forewarn_cli import main
 from forewarn_cli.local import aws, inbox, routes, runner
 from forewarn_cli.local.lambdas import invoke
 from forewarn_cli.local.wire import Request
+from forewarn_cli.project import content_folders
 from forewarn_cli.simulation import messages_in
 
 START = datetime(2027, 6, 20, tzinfo=UTC)
@@ -37,6 +38,15 @@ def settings_text(**sections):
         )
         for name in usual | sections
     )
+
+
+def content_folder(folder, templates=None, **sections):
+    """Write the settings and templates, and return the folders that a stack runs with."""
+    files = {f"templates/{name}": text for name, text in (templates or {}).items()}
+    for name, text in {"forewarn.toml": settings_text(**sections), **files}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, "utf-8")
+    return content_folders(folder)
 
 
 def deploy(stack, **sections):
@@ -75,8 +85,8 @@ def run(stack, until=None, **duration):
     runner.run_until(stack, at(until) if until else wiring.now() + timedelta(**duration))
 
 
-def letters(stack):
-    return [inbox.letter(mail) for mail in stack.ses.mail]
+def letters(stack, last=0):
+    return [inbox.letter(mail) for mail in stack.ses.mail[-last:]]
 
 
 def recipients(stack):

@@ -17,6 +17,7 @@ OVERLAP = "overlap"  # at this call, a second worker does the same work from sta
 def inject(stack: Stack, rate: float, seed: int) -> Counter[str]:
     """Make each outside call misbehave with chance `rate`. The counter fills as faults happen."""
     rng = random.Random(seed)
+    random.seed(seed)  # the pauses between retries, which move the clock
     counts: Counter[str] = Counter()
 
     def draw(where: str, *choices: str) -> str | None:
@@ -27,7 +28,7 @@ def inject(stack: Stack, rate: float, seed: int) -> Counter[str]:
         return fault
 
     def intercept(call: Call) -> str | None:
-        fault = draw("call", *_faults_for(call), *([OVERLAP] * (len(stack.running) == 1)))
+        fault = draw(call.function, *_faults_for(call), *([OVERLAP] * (len(stack.running) == 1)))
         if fault != OVERLAP:
             return fault
         invoke(stack, call.function, stack.running[-1].event)

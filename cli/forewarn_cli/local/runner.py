@@ -58,10 +58,11 @@ def poll(stack: Stack, queue: str) -> int:
     """Deliver one batch to the queue's function, and return its size."""
     for event in ses.arrived_events(stack.ses):
         aws.push(stack.aws, "FeedbackQueue", event)
-    function, source = next(pair for pair in _sources(stack) if pair[1].queue == queue)
-    ready = aws.next_visible(stack.aws, queue)
-    received = aws.receive(stack.aws, queue, source.batch_size) if ready else []
-    if not received:
+    consumers = [pair for pair in _sources(stack) if pair[1].queue == queue]
+    if not consumers or not aws.next_visible(stack.aws, queue):
+        return 0
+    function, source = consumers[0]
+    if not (received := aws.receive(stack.aws, queue, source.batch_size)):
         return 0
     records = stack.deliver(queue, received)
     result = invoke(stack, function, {"Records": records})

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from forewarn.adapters.runtime import Runtime
+from forewarn_cli.local.account import Account
 from forewarn_cli.local.aws import Aws
 from forewarn_cli.local.dns import Dns
 from forewarn_cli.local.ses import Ses
@@ -45,6 +46,7 @@ class Stack:
     ses: Ses
     validators: Validators
     dns: Dns
+    account: Account = field(default_factory=Account)
 
     # Ways to interfere. `intercept` gives one of lambdas.FAULTS for a call, or None.
     intercept: Callable[[Call], str | None] = lambda _: None

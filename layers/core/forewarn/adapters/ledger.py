@@ -28,7 +28,7 @@ def _extras(message: Message) -> Item:
 
 
 def _address(address: str) -> Item:
-    return {"address": {"S": address_key(address)}}
+    return {"address": {"S": address_key(address)}} if address else {}
 
 
 TABLE = Table("MESSAGES_TABLE", Message, _extras)

@@ -41,7 +41,7 @@ class Fact:
 class Message:
     key: str  # "<kind>-<digest>", the kind being reminder, api or signup
     nonce: str  # tells this record's attempts from those of a deleted one with the same key
-    to: str
+    to: str  # empty once the person was erased
     owed_at: datetime  # from when it could go
     keep_until: datetime
     state: str = "pending"

@@ -56,7 +56,7 @@ def _record(rt: Runtime, events: list[Event]) -> Heard:
     key, now = events[0].key, rt.now()
     through = min(now, max((e.sent_at for e in events if e.sent_at), default=now))
     message = None if key == ses.PROBE_ID else ledger.get(rt, key)
-    if message is None:
+    if message is None or not message.to:  # erased, and an event may quote the address
         return Heard(through if key == ses.PROBE_ID else None)
     for event in events:
         if event.name in _ABOUT_THE_ADDRESS:
@@ -65,7 +65,7 @@ def _record(rt: Runtime, events: list[Event]) -> Heard:
     def add(stored: Message, event: Event) -> Message:
         return record_fact(stored, event.name, event.fact, event.ses_id, now)
 
-    changed = ledger.change(rt, message, lambda stored: reduce(add, events, stored))
+    changed = ledger.change(rt, message, lambda m: reduce(add, events, m) if m.to else None)
     if not changed or not changed.before:
         return Heard(through)
     new = {e.name for e in events if e.harms_reputation} - changed.before.facts.keys()
