@@ -1,7 +1,9 @@
+from datetime import date
+
 import pytest
 
 from forewarn.domain.errors import BadInput
-from tests.reading.files import as_csv, picked, read, refusals, subscriptions
+from tests.reading.files import as_csv, as_xlsx, picked, read, refusals, subscriptions, workbook_of
 
 NINE = "2027-06-30T09:00:00Z"
 
@@ -101,6 +103,18 @@ def test_an_order_that_the_file_disproves_is_refused(tmp_path):
 def test_with_both_orders_and_the_flag_rows_in_the_other_order_are_refused(tmp_path):
     rows = read(tmp_path, file_of("25/01/2027", "01/25/2027"), date_order="dmy")
     assert refusals(rows) == [(3, "expires_at")]
+
+
+def test_a_workbook_in_which_excel_swapped_the_dates_that_it_could_is_refused(tmp_path):
+    def sheet(*cells):
+        rows = ([f"p{n}@example.com", cell] for n, cell in enumerate(cells))
+        return as_xlsx(workbook_of([["email", "expires"], *rows]))
+
+    cells = ["25/01/2027", *(date(2027, month, 2) for month in (1, 5, 7, 11))]
+    with pytest.raises(BadInput, match=r"swapped day and month.*--date-order"):
+        read(tmp_path, sheet(*cells))
+    assert len(subscriptions(tmp_path, sheet(*cells), date_order="dmy")) == 5
+    assert len(subscriptions(tmp_path, sheet(*cells, date(2027, 1, 13)))) == 6
 
 
 def test_a_column_of_times_with_no_zone_is_refused_naming_the_flag(tmp_path):

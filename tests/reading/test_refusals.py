@@ -30,6 +30,7 @@ RECORD = '{"email": "ann@example.com", "expires_at": null}\n'
     ("line", "column", "reason", "told"),
     [
         ("2,zoë@example.com,2027-06-30,,,", "email", "non-ASCII", "2"),
+        ("2,#bo@example.com,2027-06-30,,,", "email", "commented out", "2"),
         ("2,,2027-06-30,,,", "email", "empty", "2"),
         ("2,a@example.com; b@example.com,2027-06-30,,,", "email", "not an email", "2"),
         ("2,bo@example.com,2027-06-30,frozen,,", "status", "--status frozen=", "2"),
@@ -57,6 +58,25 @@ def test_a_bad_row_is_named_and_its_neighbours_are_read(tmp_path, line, column, 
 def test_a_row_that_has_lost_a_cell_does_not_pass_for_someone_elses(tmp_path):
     (row,) = read(tmp_path, "name,id,plan,email,expires,note\n7,gold,a@example.com,never,x\n")
     assert (row.column, row.id) == ("email", None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "email,name,notes,expires\nann@example.com,Lee, Ann,,\nbo@example.com,Bo,,\n",
+        "email,expires,name,plan\nann@example.com,never,Lee, Ann,\nbo@example.com,,Bo,gold\n",
+    ],
+)
+def test_an_unquoted_separator_is_noticed_when_only_an_empty_cell_is_pushed_out(tmp_path, text):
+    rows = read(tmp_path, text)
+    assert (good_ids(rows), refusals(rows)) == (["bo@example.com"], [(2, None)])
+
+
+def test_an_empty_cell_under_active_is_neither_yes_nor_no_until_a_flag_says(tmp_path):
+    text = "email,expires,Active\nann@example.com,never,x\nbo@example.com,never,\n"
+    assert "--status empty=ended" in read(tmp_path, text)[1].reason
+    found = subscriptions(tmp_path, text, statuses=["empty=ended"])
+    assert picked(found, "status") == [("active",), ("ended",)]
 
 
 def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path):
@@ -152,6 +172,9 @@ BAD_FILES = {
     "cut JSON": (f"[{RECORD},{RECORD}", "cut off"),
     "empty JSON": ("[]", "no records"),
     "Cyrillic": ((HEADER + ANN.replace("Ann", "Наталья")).encode("cp1251"), "--encoding"),
+    "Polish": ((HEADER + ANN.replace("Ann", "Wałęsa")).encode("cp1250"), "--encoding"),
+    "Macintosh": ((HEADER + ANN.replace("Ann", "Müller")).encode("mac_roman"), "--encoding"),
+    "second table": (f"{HEADER}{ANN}\nid,email,cancelled_at\n{CY}", "line 4 starts another table"),
     "endless line": (HEADER + "x" * 1_100_000, "line 2 is longer than 1,000,000"),
     "endless record": (json.dumps([{"email": "x" * 4_000_000}]), "longer than 1,000,000"),
     "gzip bomb": (gzip.compress(b"a\n" * 9_000_000), "unpacks to more than 16 MB"),

@@ -91,6 +91,13 @@ TYPED = {
     "dots": column("expires_at", "1.2.2027", "25.01.2027", "-"),
     "month names": column("expires_at", "February 1st, 2027", "25-Jan-27", "lifetime"),
     "counts of days": column("expires_at", 46419, 46412, 0),
+    "active as a tick": [
+        [*HEADER[:-1], "Active"],
+        *([*row[:-1], tick] for row, tick in zip(BODY, ["x", "no", "TRUE"], strict=True)),
+    ],
+    "signed below": [*TABLE, [], ["Exported by office@example.com on 2027-01-01"]],
+    "header of a billing system": [["id", "Work email", "Next billing date", *HEADER[3:]], *BODY],
+    "no end in words": column("expires_at", "2027-02-01", "2027-01-25", "No end date"),
     "padded dates": column("expires_at", "2027-02-01 00:00:00", "2027-01-25 00:00:00", "NULL"),
 }
 
@@ -103,6 +110,10 @@ DELIMITED = {
     "all quoted": as_csv(TABLE, quoting=csv.QUOTE_ALL),
     "space after separators": as_csv(TABLE, quoting=csv.QUOTE_ALL).replace('","', '", "'),
     "separator at line ends": CLEAN.replace("\n", ",\n"),
+    "separator at the ends of rows only": CLEAN.replace("\n", ",\n").replace(",\n", "\n", 1),
+    "separator at the end of one row": CLEAN.replace("ended\n", "ended,\n"),
+    "no quotes but spaces": as_csv(TABLE, delimiter=";").replace(";", " ; "),
+    "boxed by a database": "+--+\n" + as_csv(TABLE, delimiter="|").replace("\n", "\n+----+\n"),
     "display name in bare quotes": CLEAN.replace("ann@example.com", '"Lee, A" <ann@example.com>'),
     "ids kept as formulas": CLEAN.replace("\n7,", '\n="7",'),
     "Excel in Denmark": as_csv(TABLE, delimiter=";", lineterminator="\r\n").encode("cp1252"),
@@ -167,6 +178,19 @@ def test_the_list_is_found_behind_notes_and_beside_a_hidden_copy(tmp_path):
     book.create_sheet("Notes", 0).append(["Exported for the mailing"])
     book.create_sheet("Empty")
     assert subscriptions(tmp_path, as_xlsx(book)) == EXPECTED
+
+
+def test_a_quote_may_be_escaped_with_a_backslash(tmp_path):
+    text = 'email,expires,name\nann@example.com,never,"Lee, \\"Ann\\" 5\\"4"\n'
+    assert subscriptions(tmp_path, text)[0]["name"] == 'Lee, "Ann" 5"4'
+
+
+@pytest.mark.parametrize(
+    "name", ["Zoë O\u2019Neil", "Šárka Žižka", "François", "Ana Mª Peña", "Þóra"]
+)
+def test_western_names_are_not_taken_for_another_code_page(tmp_path, name):
+    text = f"email,expires,name\nann@example.com,never,{name}\n"
+    assert subscriptions(tmp_path, text.encode("cp1252"))[0]["name"] == name
 
 
 def test_a_file_with_no_header_is_read_by_column_numbers(tmp_path):

@@ -14,10 +14,10 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain.errors import BadInput, TryLater, UnreadableItem
 from forewarn_cli import connection, terminal
 from forewarn_cli.importing import Plan, carry_out, plan_import, preview
-from forewarn_cli.importing.batches import batched
 from forewarn_cli.reading import options as flags
 from forewarn_cli.reading import read_file, read_options
 from forewarn_cli.reading.output import json_line, rejects_file
+from forewarn_cli.reading.records import batched
 from forewarn_cli.reading.summary import Tally, describe, summary_as_json, tallied
 
 T = TypeVar("T")

@@ -3,9 +3,8 @@
 import random
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
 from typing import TypeVar
 
 from botocore.exceptions import ClientError, ConnectionError, HTTPClientError
@@ -25,12 +24,6 @@ _BUSY = {
     "InternalServerError",
     "ServiceUnavailable",
 }
-
-
-def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    source = iter(items)
-    while batch := list(islice(source, size)):
-        yield batch
 
 
 def streamed(rt: Runtime, work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:

@@ -14,9 +14,10 @@ from forewarn.adapters import subscriptions, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.subscription import Tracked
 from forewarn.domain.values import in_utc
-from forewarn_cli.importing.batches import batched, patiently, streamed
+from forewarn_cli.importing.batches import patiently, streamed
 from forewarn_cli.importing.changes import CUTS, Change, compare, writes_subscription
 from forewarn_cli.reading import Reject, Row
+from forewarn_cli.reading.records import batched
 
 SAFE_PERCENT = 5
 EXAMPLES = 3

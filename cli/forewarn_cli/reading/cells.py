@@ -37,10 +37,10 @@ def meanings(active: str, ended: str) -> dict[str, str]:
 
 # "Cancelled" is left out: some systems mean that it has ended, others that it will not renew.
 STATUSES = meanings(
-    "active current running live trial trialing trialling intrial pastdue nonrenewing",
+    "active current running live trial trialing trialling intrial pastdue nonrenewing empty",
     "ended expired inactive lapsed terminated closed",
 )
-YES_OR_NO_STATUSES = meanings("true t yes y 1", "false f no n 0")
+YES_OR_NO_STATUSES = meanings(" ".join(map(fold, _YES.split())), " ".join(map(fold, _NO.split())))
 
 
 def trimmed(cell: str) -> str:
@@ -51,11 +51,13 @@ def trimmed(cell: str) -> str:
 
 
 def read_address(cell: str) -> str:
-    if cell[-1:].isalpha() and ":" not in cell and cell.isascii() and cell[0] != "'":
+    if cell[-1:].isalpha() and ":" not in cell and cell.isascii() and cell[0] not in "'#":
         return parse_address(cell)
     text = trimmed(cell)
     if not text:
         raise BadInput("is empty")
+    if text.startswith("#") and "@" in text:
+        raise BadInput(f"{shown(text)} looks commented out; remove the row, or the #")
     if named := _NAMED_ADDRESS.fullmatch(text[:1000]):
         text = named[1] or named[2]
     elif len(text) > 2 and text[0] == text[-1] and text[0] in "'\"":
@@ -102,10 +104,9 @@ def read_flag(cell: str) -> bool:
 
 
 def read_status(known: Mapping[str, str], cell: str) -> str:
-    if trimmed(cell).lower() in NOTHING:
-        return "active"
-    if (status := known.get(fold(cell))) is None:
-        word = fold(cell)[:30] or "WORD"
+    word = "empty" if trimmed(cell).lower() in NOTHING else fold(cell)
+    if (status := known.get(word)) is None:
+        word = word[:30] or "WORD"
         raise BadInput(
             f"{shown(cell)} does not say whether the subscription still runs; "
             f"settle it with --status {word}=active or --status {word}=ended"
@@ -120,7 +121,11 @@ def read_url(cell: str) -> str | None:
 
 def read_timezone(cell: str) -> str | None:
     text = trimmed(cell)
-    return None if text.lower() in NOTHING else values.parse_timezone(text.replace(" ", "_"))
+    return (
+        None
+        if text.lower() in NOTHING
+        else values.parse_timezone(text.replace(" ", "_") if "/" in text else text)
+    )
 
 
 def read_locale(cell: str) -> str | None:

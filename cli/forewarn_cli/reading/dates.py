@@ -16,6 +16,7 @@ from forewarn_cli.reading.cells import NOTHING, trimmed, zone_named
 
 _NEVER = NOTHING | {"never", "lifetime", "forever", "unlimited", "perpetual", "permanent"}
 _NEVER |= {"no expiry", "no expiration", "never expires", "does not expire", "infinity", "nat"}
+_NEVER |= {"no end date", "no expiry date", "no expiration date", "ongoing", "indefinite", "∞"}
 _ZERO = re.compile(r"0(\.0+)?|0000-00-00([ T]00:00(:00)?Z?)?|00[/.]00[/.]0000")
 _END_OF_TIME = 9999
 
@@ -121,16 +122,18 @@ def _put_together(rules: DateRules, parts: Parts, cell: str) -> date | datetime 
         return day
     local = datetime.combine(day, parts.clock)
     zone = _zone(parts.zone, local, rules.home) if parts.zone else rules.zone
+    if zone is None and parts.zone:
+        raise BadInput(
+            f"{shown(parts.zone)} does not name one zone for certain; "
+            "say where it is used with --times-in, such as --times-in Europe/London for BST"
+        )
     if zone is None:
         raise BadInput(no_zone(cell))
     return parse_moment(local.replace(tzinfo=zone).astimezone(UTC))
 
 
 def no_zone(cell: str) -> str:
-    return (
-        f"{shown(cell)} has a time but no zone that is certain; "
-        "name it with --times-in, such as --times-in UTC"
-    )
+    return f"{shown(cell)} has a time but no zone; name it with --times-in, such as --times-in UTC"
 
 
 def _not_a_date(cell: str) -> BadInput:

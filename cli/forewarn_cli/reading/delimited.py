@@ -4,7 +4,8 @@ import csv
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
+from operator import contains
 
 from forewarn_cli.reading.records import HEADER_WITHIN, MAX_ROW, Cells, HeaderTest, Reject
 from forewarn_cli.reading.text import Text, line_blocks
@@ -34,12 +35,12 @@ def delimited_rows(text: Text, separator: str) -> Iterator[Cells | Reject]:
     for lines in source:
         if line == 1 and lines and _DECLARED.fullmatch(lines[0]):
             lines[0] = ""
-        try:
-            rows = list(_strict(iter(lines), separator))
-        except csv.Error:
-            rows = []
+        rows = _at_once(lines, separator)
         if len(rows) == len(lines):  # one row to a line, as nearly always
-            yield from [row for row in enumerate(rows, line) if "".join(row[1]).strip()]
+            if all(map(contains, lines, repeat("@"))):
+                yield from enumerate(rows, line)
+            else:
+                yield from [row for row in enumerate(rows, line) if "".join(row[1]).strip()]
             line += len(lines)
             continue
         waiting = deque(lines)
@@ -50,6 +51,16 @@ def delimited_rows(text: Text, separator: str) -> Iterator[Cells | Reject]:
             elif "".join(cells).strip():
                 yield line, cells
             line += used
+
+
+def _at_once(lines: list[str], separator: str) -> list[list[str]]:
+    text = "".join(lines)
+    if '"' not in text and len(text) <= csv.field_size_limit():
+        return [line.split(separator) for line in lines]
+    try:
+        return list(_strict(iter(lines), separator))
+    except csv.Error:
+        return []
 
 
 def _next_row(
@@ -78,7 +89,7 @@ def _next_row(
     waiting.extendleft(reversed(taken[1:]))
     if len(taken[0]) > csv.field_size_limit():
         return f"a cell is longer than {csv.field_size_limit():,} characters", 1
-    if len(taken) > 1 or taken[0].count('"') % 2:
+    if len(taken) > 1 or taken[0].replace('\\"', "").count('"') % 2:
         return "a quote is opened and never closed", 1
     return _lenient(taken[0], separator), 1  # such as "Ann Lee" <ann@example.com>
 
@@ -94,4 +105,5 @@ def _strict(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
 
 
 def _lenient(line: str, separator: str) -> list[str]:
+    line = line.replace('\\"', '""')  # as MySQL and PHP write a quote
     return next(csv.reader([line], delimiter=separator, skipinitialspace=separator != " "))

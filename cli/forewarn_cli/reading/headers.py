@@ -27,12 +27,14 @@ _RANKS = {
     "email": (
         "emailaddress emailaddr mail mailaddress emailadresse emailid courriel correo "
         "customeremail useremail memberemail subscriberemail contactemail billingemail "
-        "primaryemail accountemail clientemail customeremailaddress",
+        "primaryemail accountemail clientemail customeremailaddress youremail youremailaddress",
+        "workemail email1",
     ),
     "expires_at": (
         _dated(_ENDINGS, _OWNERS) + " dateofexpiry dateofexpiration dateexpires expdate "
         "validuntil validto validthrough validthru validtill paiduntil paidthrough activeuntil "
         "ablaufdatum gultigbis dateexpiration datedexpiration vencimiento fechadevencimiento",
+        _dated("nextbilling nextpayment renewaldue contractend accessexpires"),
     ),
     "confirmed": ("emailconfirmed isconfirmed verified emailverified isverified",),
     "name": (
@@ -85,6 +87,10 @@ def columns_named(header: Sequence[str], wanted: str) -> list[int]:
     if number := _NUMBER.fullmatch(wanted):
         return [int(number[1]) - 1] if int(number[1]) <= len(header) else []
     return [index for index, name in enumerate(header) if fold(name) == fold(wanted) != ""]
+
+
+def is_repeat(cells: Sequence[str], header: Sequence[str]) -> bool:
+    return list(filter(None, map(fold, cells))) == list(filter(None, map(fold, header)))
 
 
 def is_column_number(wanted: str) -> bool:

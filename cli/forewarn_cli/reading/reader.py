@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import PARSERS
@@ -49,8 +50,8 @@ def read_file(path: str, options: ReadOptions | None = None) -> Iterator[Reading
         if not found.count:
             raise BadInput("the file has a header but no rows")
         rules, notes = settle_dates(found, table, columns, options)
-        recipe = make_recipe(table, columns, options, rules, found.last_line)
-        clashes, repeats = _compare_repeated(table, recipe, found.repeated)
+        recipe = make_recipe(table, columns, options, rules, found)
+        clashes, repeats = _compare_repeated(table, recipe, found.suspects)
         sources = _sources(columns)
         used = {name for names in sources.values() for name in names}
         ignored = [name for name in columns.header if name and name not in used]
@@ -84,19 +85,15 @@ def _rows(table: Table, recipe: Recipe, clashes: Clashes, left_out: set[int]) ->
             yield row
 
 
-def _compare_repeated(table: Table, recipe: Recipe, suspects: set[int]) -> tuple[Clashes, set[int]]:
+def _compare_repeated(table: Table, recipe: Recipe, suspects: bytes) -> tuple[Clashes, set[int]]:
     """The ids whose rows disagree, and the places of rows that only say the same again."""
     first: dict[str, tuple[int, int]] = {}
     clashes: dict[str, tuple[int, int]] = {}
     repeats: set[int] = set()
-    width = len(recipe.columns.header)
-    for place, entry in enumerate(table.rows() if suspects else ()):
-        if isinstance(entry, Reject):
+    for place, entry in compress(enumerate(table.rows()), suspects):
+        if isinstance(entry, Reject) or not (row := read_row(recipe, *entry)):
             continue
-        line, cells = entry
-        key = recipe.id_of(cells + [""] * (width - len(cells)))
-        if key is None or hash(key) not in suspects or not (row := read_row(recipe, line, cells)):
-            continue
+        line, key = row.line, recipe.id_of(entry[1]) or ""
         content = 0 if isinstance(row, Reject) else hash(repr((sorted(row.given.items()), row[2])))
         if key not in first:
             first[key] = line, content

@@ -11,10 +11,11 @@ from forewarn.domain.subscription import PARSERS, parse_fields
 from forewarn_cli.reading import cells as read
 from forewarn_cli.reading.columns import REQUIRED, Columns
 from forewarn_cli.reading.dates import DateRules, parse_date
-from forewarn_cli.reading.headers import fold
+from forewarn_cli.reading.headers import fold, is_repeat
 from forewarn_cli.reading.layouts import NOTE_PARSERS
 from forewarn_cli.reading.options import EXTRA, ReadOptions
 from forewarn_cli.reading.records import ABSENT, Reject, Row, Table
+from forewarn_cli.reading.survey import Survey
 
 CellParser = Callable[[str], Any]
 
@@ -41,10 +42,11 @@ _EXACT: Mapping[str, CellParser] = {
 _FEW_VALUES = {"confirmed", "auto_renew", "status", "timezone", "locale", "plan", "source"}
 _FEW_VALUES |= NOTE_PARSERS.keys() - {"person"}
 _REMARK = re.compile(
-    r"#|//|```|-{3,}|={3,}|(grand |sub)?totals?\b|sum\b|count\b|end of\b|notes?:|source:|page \d"
+    r"#|//|```|\+?-{3,}|={3,}|(grand |sub)?totals?\b|sum\b|count\b|end of\b|notes?:|source:|page \d"
     r"|(report )?(generated|exported|printed)\b|\(?\d[\d,.]* (rows?|records?)\b",
     re.IGNORECASE,
 )
+_SIGNATURE = re.compile(r"(report )?(generated|exported|printed) (by|on|at|for) ", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Recipe:
     keyed: bool
     plain: bool  # the steps give the fields as they are, with nothing to work out
     doubtful_line: int  # a last line that may have been cut off, or 0
+    overhang: bool  # it is this file's habit to end rows with more separators than the header
 
 
 def id_reader(
@@ -91,10 +94,10 @@ def make_recipe(
     columns: Columns,
     options: ReadOptions,
     rules: Mapping[str, DateRules],
-    last_line: int,
+    found: Survey,
 ) -> Recipe:
     parsers = {**_PARSERS, **(_EXACT if _is_own(table) else {})}
-    parsers["status"] = partial(read.read_status, _statuses(columns, options))
+    parsers["status"] = partial(read.read_status, _statuses(table, columns, options))
     parsers |= {key: partial(parse_date, rule) for key, rule in rules.items()}
     steps = []
     for key, index in sorted(columns.places.items(), key=lambda place: place[1]):
@@ -111,10 +114,18 @@ def make_recipe(
     others = [key for key in (*columns.places, *fixed) if key not in PARSERS]
     notes = [key for key in others if not key.startswith(EXTRA)]
     extras = [key for key in others if key.startswith(EXTRA)]
-    plain = not (table.keyed or others)
-    id_of = id_reader(table, columns, options)
-    doubtful_line = last_line if table.open_ended else 0
-    return Recipe(columns, steps, fixed, notes, extras, id_of, table.keyed, plain, doubtful_line)
+    return Recipe(
+        columns,
+        steps,
+        fixed,
+        notes,
+        extras,
+        id_reader(table, columns, options),
+        table.keyed,
+        plain=not (table.keyed or others),
+        doubtful_line=found.last_line if table.open_ended else 0,
+        overhang=found.overhang,
+    )
 
 
 def read_row(recipe: Recipe, line: int, cells: list[str]) -> Row | Reject | None:
@@ -173,7 +184,9 @@ def _fit(recipe: Recipe, line: int, cells: list[str]) -> Reject | None:
     columns, count = recipe.columns, len(cells)
     width = len(columns.header)
     if count > width:
-        if not "".join(cells[width:]).strip():
+        if not "".join(cells[width:]).strip() and (
+            recipe.overhang or not _may_be_shifted(recipe, cells)
+        ):
             return None
         reason = f"has {count} cells under {width} headers; is a separator in a cell not quoted?"
     else:
@@ -186,22 +199,45 @@ def _fit(recipe: Recipe, line: int, cells: list[str]) -> Reject | None:
     return Reject(line, None, reason, _whose(recipe, cells, count), cells)
 
 
+def _may_be_shifted(recipe: Recipe, cells: list[str]) -> bool:
+    """Whether a row that is too long also makes sense with a separator as part of some text."""
+
+    def values(row: list[str]) -> list[Any] | None:
+        try:
+            return [parse(row[index]) for _, index, parse in recipe.steps]
+        except BadInput:
+            return None
+
+    span, as_it_is = len(cells) - len(recipe.columns.header) + 1, values(cells)
+    for at in range(max(recipe.columns.places.values(), default=-1) + 1):
+        if as_it_is and all(pieces := cells[at : at + span]):
+            joined = values([*cells[:at], ", ".join(pieces), *cells[at + span :]])
+            if joined and joined != as_it_is:
+                return True
+    return False
+
+
 def _whose(recipe: Recipe, cells: list[str], count: int) -> str | None:
     """The id of a refused row of `count` cells, if it is sure enough to end others by."""
     places = recipe.columns.places
     at = [places[key] for key in recipe.columns.derived.get("id", ["id"]) if key in places]
     if not all(cells[index].strip() for index in at):
         return None
-    if count != len(recipe.columns.header) and (count < 2 or (at or [places.get("email")]) != [0]):
+    leads = at == [0] if at else places.get("email") == 0
+    if count != len(recipe.columns.header) and (count < 2 or not leads):
         return None  # only a first cell that is followed by another is whole and in its place
     return recipe.id_of(cells)
 
 
 def _is_remark(recipe: Recipe, cells: list[str]) -> bool:
-    if recipe.keyed or any("@" in cell for cell in cells):
+    if recipe.keyed:
         return False
     filled = [cell for cell in map(read.trimmed, cells) if cell]
-    if not filled or list(map(fold, filled)) == [fold(n) for n in recipe.columns.header if n]:
+    if not filled or (len(filled) == 1 and _SIGNATURE.match(filled[0])):
+        return True
+    if any("@" in cell for cell in filled):
+        return False
+    if is_repeat(filled, recipe.columns.header):
         return True
     # A row with a date in it is somebody's, even if it lacks an address and is called "Count".
     dated = any(re.search(r"\d[-/.]\d+[-/.]\d|\d{8}", cell) for cell in filled[1:])
@@ -212,11 +248,11 @@ def _is_own(table: Table) -> bool:
     return table.keyed and set(table.header or ()) == PARSERS.keys()
 
 
-def _statuses(columns: Columns, options: ReadOptions) -> dict[str, str]:
+def _statuses(table: Table, columns: Columns, options: ReadOptions) -> dict[str, str]:
     known = read.STATUSES | dict(columns.layout.statuses if columns.layout else {})
-    if "status" in columns.places and fold(columns.header[columns.places["status"]]) in (
-        "active",
-        "isactive",
-    ):
+    at = columns.places.get("status")
+    if at is not None and fold(columns.header[at]) in ("active", "isactive"):
         known |= read.YES_OR_NO_STATUSES
+        if not table.keyed:
+            del known["empty"]  # under "Active", it may as well be a box that was not ticked
     return known | {fold(word): status for word, status in options.statuses.items()}

@@ -2,23 +2,26 @@
 ids it repeats."""
 
 import re
+from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import time
-from itertools import filterfalse, islice
+from itertools import filterfalse
 
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import shown
 from forewarn_cli.reading.cells import zone_named
 from forewarn_cli.reading.columns import Columns
 from forewarn_cli.reading.dates import DateRules, no_zone, take_apart
+from forewarn_cli.reading.headers import candidates, is_repeat
 from forewarn_cli.reading.layouts import DATE_NOTES
 from forewarn_cli.reading.options import ReadOptions
-from forewarn_cli.reading.records import Reject, Table
+from forewarn_cli.reading.records import Reject, Table, batched
 
 DATE_KEYS = ("expires_at", "started_at", "last_reminded_at", "updated_at", *DATE_NOTES)
 _BATCH = 2000
 _REMEMBERED = 20_000
+_TOO_MANY_FOR_CHANCE = 4  # dates that all could have day and month swapped
 _PADDING = (time(), time(23, 59), time(23, 59, 59))
 _DAY, _TIME = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
 _PLAINLY = {
@@ -37,7 +40,8 @@ Signs = dict[str, Sighting]  # the first cell of each kind in one column
 class Survey:
     count: int
     last_line: int
-    repeated: set[int]  # hashes of the ids that more than one row may have
+    overhang: bool  # the rows have more cells than the header as a rule, not by accident
+    suspects: bytes  # for each row, whether another may have its id
     signs: Mapping[str, Signs]
 
 
@@ -45,20 +49,19 @@ def survey(table: Table, columns: Columns, id_of: Callable[[list[str]], str | No
     dated = {key: columns.places[key] for key in DATE_KEYS if key in columns.places}
     signs: dict[str, Signs] = {key: {} for key in dated}
     known: dict[str, set[str]] = {key: set() for key in dated}
-    seen: set[int] = set()
-    repeated: set[int] = set()
-    count = last_line = 0
-    width, entries = len(columns.header), table.rows()
-    while batch := list(islice(entries, _BATCH)):
-        count += len(batch)
+    hashes = array("q")
+    wide = last_line = 0
+    width, email_at = len(columns.header), columns.places.get("email")
+    for batch in batched(table.rows(), _BATCH):
         last_line = batch[-1].line if isinstance(batch[-1], Reject) else batch[-1][0]
         rows = [row for row in batch if not isinstance(row, Reject)]
-        for _, cells in rows:
-            if len(cells) < width:
+        for line, cells in rows:
+            if len(cells) != width:
+                wide += len(cells) > width
                 cells += [""] * (width - len(cells))
-            if (key_hash := hash(id_of(cells))) in seen:
-                repeated.add(key_hash)
-            seen.add(key_hash)
+            if email_at is not None and "@" not in cells[email_at] and not table.keyed:
+                _refuse_another_header(line, cells, columns.header)
+        hashes.extend([hash(None if isinstance(r, Reject) else id_of(r[1])) for r in batch])
         for key, index in dated.items():
             fresh = _unexplained({cells[index] for _, cells in rows} - known[key], signs[key])
             if fresh:
@@ -66,7 +69,26 @@ def survey(table: Table, columns: Columns, id_of: Callable[[list[str]], str | No
                 _note(signs[key], ((lines[cell], cell) for cell in fresh), table.epoch_1904)
             if len(known[key]) < _REMEMBERED:
                 known[key].update(fresh)
-    return Survey(count, last_line, repeated - {hash(None)}, signs)
+    return Survey(len(hashes), last_line, wide > len(hashes) * 0.7, _shared(hashes), signs)
+
+
+def _shared(hashes: Sequence[int]) -> bytes:
+    seen: set[int] = set()
+    repeated: set[int] = set()
+    for value in hashes:
+        (repeated if value in seen else seen).add(value)
+    repeated.discard(hash(None))
+    return bytes(map(repeated.__contains__, hashes)) if repeated else b""
+
+
+def _refuse_another_header(line: int, cells: Sequence[str], header: Sequence[str]) -> None:
+    """The rows below it would be read by the first header, and one date may pass for another."""
+    if re.search(r"[@\d]", "".join(cells)) or sum(map(bool, cells)) < 2:
+        return
+    if "email" in candidates(cells) and not is_repeat(cells, header):
+        raise BadInput(
+            f"line {line:,} starts another table, with other columns; give each its own file"
+        )
 
 
 def _unexplained(cells: Iterable[str], signs: Signs) -> list[str]:
@@ -123,6 +145,8 @@ def settle_dates(
         name = shown(names[key])
         zone = "UTC" if _IN_UTC.search(names[key]) else options.times_in or (layout and layout.zone)
         rules[key] = replace(shared, zone=zone_named(zone) if zone else None)
+        if table.workbook and order and not options.date_order and key in columns.places:
+            _refuse_half_converted(table, columns.places[key], name, kinds)
         if "serial" in kinds:
             notes.append(f"Numbers in {name} such as {kinds['serial'][1]} are spreadsheet dates.")
         if zone and kinds.keys() & {"zoneless", "padded"}:
@@ -137,6 +161,21 @@ def settle_dates(
                 "(--times-in makes them instants)."
             )
     return rules, notes
+
+
+def _refuse_half_converted(table: Table, index: int, name: str, kinds: Signs) -> None:
+    """Excel, expecting the other order, leaves 25/01/2027 as text and swaps 01/02/2027."""
+    text = kinds.get("dmy") or kinds.get("mdy")
+    if not text or "either" in kinds:
+        return
+    cells = (row[1][index] for row in table.rows() if not isinstance(row, Reject))
+    days = {cell[:10] for cell in cells if re.match(_DAY, cell)}
+    if len(days) >= _TOO_MANY_FOR_CHANCE and all(int(day[8:]) <= 12 for day in days):
+        raise BadInput(
+            f"{name} mixes text, such as {_quoted(text)}, with dates that all fall on the 1st to "
+            "the 12th, as when a spreadsheet has swapped day and month wherever it could. Give "
+            "the original file, or confirm the dates by giving the text's order with --date-order"
+        )
 
 
 def _settle_order(

@@ -13,7 +13,7 @@ from forewarn_cli.reading.delimited import SEPARATORS, delimited_rows, find_sepa
 from forewarn_cli.reading.headers import fold
 from forewarn_cli.reading.json_records import is_json, json_table
 from forewarn_cli.reading.options import ReadOptions
-from forewarn_cli.reading.records import HEADER_WITHIN, Entries, HeaderTest, Reject, Table
+from forewarn_cli.reading.records import HEADER_WITHIN, Cells, Entries, HeaderTest, Reject, Table
 from forewarn_cli.reading.text import as_text, is_open_ended
 from forewarn_cli.reading.unpacking import is_zip, open_bytes
 
@@ -55,7 +55,7 @@ def _headed(form: str, entries: Entries, is_header: HeaderTest) -> Table:
     return Table(form, None, entries)
 
 
-def _below(entries: Entries, count: int) -> Iterator[tuple[int, list[str]] | Reject]:
+def _below(entries: Entries, count: int) -> Iterator[Cells | Reject]:
     return islice(entries(), count, None)
 
 
@@ -79,4 +79,4 @@ def _from_workbook(data: IO[bytes], wanted: str | None, is_header: HeaderTest) -
         names = ", ".join(map(shown, choice))
         doubt = "could each be the list" if headed else "have no header that is known"
         raise BadInput(f"the sheets {names} {doubt}; choose one with --sheet")
-    return replace(next(iter(choice.values())), epoch_1904=book.epoch_1904)
+    return replace(next(iter(choice.values())), workbook=True, epoch_1904=book.epoch_1904)

@@ -19,8 +19,12 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16", "UTF-16"),
 )
 _BINARY = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1d]")
-# Bytes that Windows-1252 lacks, or a whole word of accented letters: some other alphabet.
-_NOT_WESTERN = re.compile(rb"[\x81\x8d\x8f\x90\x9d]|[\xa1-\xff]{5}")
+_NOT_WESTERN = re.compile(
+    rb"[\x81\x8d\x8f\x90\x9d]"  # bytes that Windows-1252 lacks
+    rb"|[\xa1-\xff]{5}"  # a whole word of accented letters: another alphabet
+    rb"|[A-Za-z][\x87\x88\xb3\xb9\xbe\xbf][a-z\xe0-\xff]"  # a sign inside a word, as in S¿ren
+    rb"|[a-z][\x8a\x8e\x9f]|[A-Z]\x9f[a-z]"  # a capital inside one, as in RenŽ or MŸller
+)
 _STRAY = re.compile("[\udc80-\udcff]")
 _WINDOWS = {0xDC00 + n: bytes([n]).decode("cp1252", "replace") for n in range(0x80, 0x100)}
 
@@ -117,6 +121,6 @@ def _detected(data: IO[bytes]) -> Text:
     if foreign:
         raise BadInput(
             "the file is not UTF-8, UTF-16 or Windows-1252; name its encoding with --encoding, "
-            "such as cp1251, shift_jis or mac_roman"
+            "such as cp1250, cp1251, shift_jis or mac_roman"
         )
     return Text(data, "cp1252", "Windows-1252")
