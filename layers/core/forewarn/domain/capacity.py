@@ -14,6 +14,7 @@ from forewarn.domain.settings import Delivery
 ACCOUNT_SHARE = 0.8  # of SES's limits, leaving the rest to the account's other senders
 URGENT_QUOTA_SHARE = 0.1
 DUE_NOW_BUDGET_SHARE = 0.2  # of the month's checks, which checking ahead may not touch
+REFUNDS_KEPT = 25
 UNLIMITED = 10**9
 
 
@@ -58,6 +59,7 @@ class Budget:
     """Paid checks in one calendar month (UTC)."""
 
     spent: int = 0
+    refunds: tuple[str, ...] = ()  # the latest, by token
     revision: str = ""
 
 
@@ -136,6 +138,14 @@ def affordable(budget: Budget, monthly: int, due_now: int, ahead: int) -> int:
     first = max(0, min(due_now, monthly - budget.spent))
     ahead_limit = monthly - int(monthly * DUE_NOW_BUDGET_SHARE)
     return first + max(0, min(ahead, ahead_limit - budget.spent - first))
+
+
+def refund(budget: Budget, units: int, token: str) -> Budget:
+    """Once for each token: a write whose reply was lost may be tried again on its own result."""
+    if token in budget.refunds:
+        return budget
+    refunds = (*budget.refunds, token)[-REFUNDS_KEPT:]
+    return replace(budget, spent=max(0, budget.spent - units), refunds=refunds)
 
 
 def _hour(moment: datetime) -> int:
