@@ -55,6 +55,7 @@ Globals:
       Variables:
         POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
         CONTENT_PATH: /opt
+        AWS_ENDPOINT_URL: !Ref AWS::NoValue # declared so that sam local invoke can set it
         DNS_SERVER: "" # HOST:PORT, or empty for Lambda's own
         SUBSCRIPTIONS_TABLE: !Ref SubscriptionsTable
         CONTACTS_TABLE: !Ref ContactsTable
@@ -77,12 +78,12 @@ Resources:
 
   CoreLayer:
     Type: AWS::Serverless::LayerVersion
-    Metadata: { BuildMethod: makefile, BuildArchitecture: !Ref Architecture }
+    Metadata: { BuildMethod: makefile }
     Properties:
       Description: The forewarn package and its libraries
       ContentUri: layers/core
       CompatibleRuntimes: [python3.13]
-      CompatibleArchitectures: [!Ref Architecture]
+      CompatibleArchitectures: [arm64, x86_64]
       RetentionPolicy: Delete
 
   ContentLayer:

@@ -20,7 +20,7 @@ def test_the_shipped_file_shows_the_defaults():
     ("text", "words"),
     [
         ("", "sender.address is required"),
-        ("[sender", "line 1"),
+        ("[sender\n", "line 1"),
         (SENDER + "[reminder]", "unknown key 'reminder'"),
         (SENDER + "[reminders]\ndays_befor = [3]", "unknown key 'reminders.days_befor'"),
         (SENDER + "[reminders]\ndays_before = 3", "reminders.days_before: 3 is not a list"),

@@ -101,13 +101,16 @@ def local(
         typer.Option(metavar="INSTANT", help="Freeze the clock here; POST /_local/clock moves it."),
     ] = None,
     content: ContentOption = None,
+    manual: Annotated[
+        bool, typer.Option("--manual", help="Run no scan and work no queue: you invoke them.")
+    ] = False,
     json: JsonOption = False,
 ) -> None:
     """Serve the whole stack on 127.0.0.1: the API, an inbox page and an AWS endpoint.
 
     It starts empty and unpaused, and forgets everything when it stops.
     """
-    from forewarn_cli.local import runner
+    from forewarn_cli.local import runner, template
     from forewarn_cli.local.stack import running
 
     folders = content_folders(content)
@@ -118,6 +121,7 @@ def local(
         with suppress(KeyboardInterrupt), running(folders, frozen_at, port) as stack:
             with stack.lock:  # a running handler would capture what is printed
                 runner.scan(stack)
+                stack.down.update(template.functions() if manual else ())
                 if json:
                     terminal.print_json({"url": stack.url})
                 else:

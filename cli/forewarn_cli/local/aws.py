@@ -4,7 +4,6 @@ One lock wraps every request, since moto's conditional writes are not atomic wit
 """
 
 import json
-import secrets
 import threading
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -26,6 +25,7 @@ from forewarn_cli.local.indexes import Indexes, Item
 from forewarn_cli.local.validators import API_KEY
 from forewarn_cli.local.wire import Reply, aws_error, json_reply
 
+LINK_KEY = "local"  # fixed, so that the sample event in events/ can hold a working link
 SERVICES = {"DynamoDB_20120810": "dynamodb", "AmazonSQS": "sqs", "secretsmanager": "secretsmanager"}
 _HANDLERS: dict[str, Any] = {
     "dynamodb": DynamoHandler,
@@ -56,7 +56,7 @@ def create() -> Aws:
         attributes = {key: json.dumps(value) for key, value in queues[name].items()}
         _must(aws, "AmazonSQS.CreateQueue", QueueName=name, Attributes=attributes)
     for name, secret in template.resources("SecretsManager::Secret").items():
-        value = secrets.token_hex(32) if "GenerateSecretString" in secret else API_KEY
+        value = LINK_KEY if "GenerateSecretString" in secret else API_KEY
         _must(aws, "secretsmanager.CreateSecret", Name=name, SecretString=value)
     return aws
 

@@ -39,6 +39,7 @@ def running(
             url=url,
             rt=replace(rt, threads=1),
             variables={
+                "AWS_ENDPOINT_URL": url,
                 "CONTENT_PATH": os.pathsep.join(map(str, folders)),
                 "THREADS": "1",  # so that a seed decides the whole run
                 **{name: rt.names[name] for name in ("API_URL", "ZEROBOUNCE_URL", "DNS_SERVER")},

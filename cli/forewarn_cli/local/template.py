@@ -14,6 +14,7 @@ from forewarn_cli.project import ROOT
 ACCOUNT = "123456789012"  # moto's
 _PSEUDO = {
     "AWS::AccountId": ACCOUNT,
+    "AWS::NoValue": "",
     "AWS::Partition": "aws",
     "AWS::Region": LOCAL_REGION,
     "AWS::StackName": "forewarn",

@@ -78,4 +78,5 @@ def _room(rt: Runtime, queue: str) -> int:
 def _backlog_hours(rt: Runtime) -> float:
     limits, now = capacity.limits_of(rt.settings.delivery, ses.account(rt)), rt.now()
     backlog = ledger.count(rt, "bulk", now, enough=min(2 * limits.per_day, 100_000))
+    backlog += queues.depth(rt, "bulk")[0]
     return capacity.drain_hours(backlog, control.get(rt, Pace), limits, now)

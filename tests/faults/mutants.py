@@ -1,0 +1,55 @@
+"""`make mutants`: take out each safety rule in a copy of the project, and see a test fail."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from forewarn_cli.project import ROOT
+
+PARTS = ("cli", "functions", "layers", "tests")
+CORE = Path("layers/core/forewarn")
+TESTS_FAILED = 1  # pytest's exit code; a test that is missing or cannot be imported gives another
+
+
+def mutants():
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))["mutant"]
+
+
+def pytest_in(project, *tests):
+    path = os.pathsep.join(str(project / part) for part in ("layers/core", "cli"))
+    command = [sys.executable, "-m", "pytest", "-xq", *(f"tests/{test}" for test in tests)]
+    environment = {**os.environ, "PYTHONPATH": path}
+    return subprocess.run(command, cwd=project, env=environment, capture_output=True).returncode
+
+
+def is_caught(mutant):
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder)
+        for part in PARTS:
+            shutil.copytree(ROOT / part, copy / part, ignore=shutil.ignore_patterns("__pycache__"))
+        for name in ("template.yaml", "pyproject.toml"):
+            shutil.copy(ROOT / name, copy)
+        file = copy / CORE / mutant["file"]
+        file.write_text(file.read_text("utf-8").replace(mutant["old"], mutant["new"]), "utf-8")
+        caught = pytest_in(copy, mutant["test"]) == TESTS_FAILED
+    print(f"{'caught  ' if caught else 'SURVIVED'} rule {mutant['rule']}: {mutant['what']}")
+    return caught
+
+
+def main(rules):
+    chosen = [mutant for mutant in mutants() if not rules or str(mutant["rule"]) in rules]
+    if pytest_in(ROOT, *{mutant["test"] for mutant in chosen}):
+        sys.exit("these tests must pass before any rule is taken out; run `make test`")
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        caught = sum(pool.map(is_caught, chosen))
+    print(f"{caught} of {len(chosen)} caught")
+    sys.exit(caught < len(chosen))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

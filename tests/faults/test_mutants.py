@@ -1,0 +1,12 @@
+from forewarn_cli.project import ROOT
+from tests.faults.mutants import CORE, mutants
+
+
+def test_every_rule_has_a_mutant_that_still_fits_the_code():
+    assert {mutant["rule"] for mutant in mutants()} == set(range(1, 18))
+    stale = [
+        mutant["what"]
+        for mutant in mutants()
+        if (ROOT / CORE / mutant["file"]).read_text("utf-8").count(mutant["old"]) != 1
+    ]
+    assert stale == []

@@ -1,0 +1,94 @@
+"""template.yaml: what a deploy needs, and what keeps its parts in step with the code."""
+
+import json
+import re
+from datetime import timedelta
+
+import pytest
+
+from forewarn import wiring
+from forewarn.adapters import idempotency
+from forewarn.steps import send
+from forewarn_cli.local import runner, template
+from forewarn_cli.project import ROOT
+
+FUNCTIONS = template.functions()
+QUEUES = template.resources("SQS::Queue")
+ALARMS = template.resources("CloudWatch::Alarm")
+SOURCES = [(f, source) for f in FUNCTIONS.values() for source in f.sources]
+
+
+def test_a_stack_needs_only_an_alarm_address():
+    parameters = template.raw()["Parameters"]
+    assert [name for name, given in parameters.items() if "Default" not in given] == ["AlarmEmail"]
+
+
+def test_it_fits_a_new_account_and_one_that_has_a_stack_already():
+    fixed = {"TableName", "QueueName", "FunctionName", "RoleName", "TopicName", "AlarmName", "Name"}
+    fixed |= {"LogGroupName", "DashboardName", "ReservedConcurrentExecutions"}
+    for name, resource in template.raw()["Resources"].items():
+        assert not fixed & resource["Properties"].keys(), name
+
+
+@pytest.mark.parametrize("name", template.resources("DynamoDB::Table"))
+def test_data_is_encrypted_recoverable_and_outlives_the_stack(name):
+    table = template.raw()["Resources"][name]
+    assert table["DeletionPolicy"] == table["UpdateReplacePolicy"] == "Retain"
+    assert table["Properties"]["SSESpecification"]["SSEEnabled"]
+    assert table["Properties"]["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"]
+
+
+@pytest.mark.parametrize(("function", "source"), SOURCES, ids=[s.queue for _, s in SOURCES])
+def test_every_queue_outwaits_its_function_and_has_an_alarmed_dead_letter_queue(function, source):
+    queue = QUEUES[source.queue]
+    dead = queue["RedrivePolicy"]["deadLetterTargetArn"].rpartition(":")[2]
+    assert queue["VisibilityTimeout"] >= 6 * function.timeout_seconds + source.window_seconds
+    assert source.batch_size <= 10 or source.window_seconds >= 1  # as Lambda demands
+    assert queue["MessageRetentionPeriod"] < QUEUES[dead]["MessageRetentionPeriod"]
+    assert 2 * QUEUES[dead]["MessageRetentionPeriod"] < idempotency.EXPIRY_SECONDS
+    assert queue["SqsManagedSseEnabled"] is QUEUES[dead]["SqsManagedSseEnabled"] is True
+    assert dead in [alarm["Dimensions"][0]["Value"] for alarm in ALARMS.values()]
+
+
+def test_the_sender_has_time_to_hear_ses_out():
+    longest_call = timedelta(seconds=wiring.SES_CONNECT_SECONDS + wiring.SES_READ_SECONDS)
+    assert (
+        longest_call < send.ANSWER_TIME < timedelta(seconds=FUNCTIONS["send"].timeout_seconds / 2)
+    )
+
+
+def test_each_function_has_its_own_role_and_logs_that_expire():
+    functions = template.resources("Serverless::Function").values()
+    assert len({function["Role"] for function in functions}) == len(functions)
+    groups = template.resources("Logs::LogGroup")
+    assert all(groups[f["LoggingConfig"]["LogGroup"]]["RetentionInDays"] for f in functions)
+
+
+@pytest.mark.parametrize("name", ALARMS)
+def test_every_alarm_reaches_the_owner_and_has_a_paragraph_in_the_runbook(name):
+    runbook = (ROOT / "docs/runbook.md").read_text("utf-8")
+    anchors = [title.lower().replace(" ", "-") for title in re.findall("\n## (.+)", runbook)]
+    assert ALARMS[name]["AlarmActions"] == ["AlarmTopic"]
+    assert ALARMS[name]["AlarmDescription"].partition("docs/runbook.md#")[2] in anchors
+    assert name in runbook
+
+
+def test_alarms_and_the_dashboard_watch_only_metrics_that_the_code_publishes():
+    steps = "".join(
+        p.read_text("utf-8") for p in (ROOT / "layers/core/forewarn/steps").glob("*.py")
+    )
+    board = json.loads(template.resources("CloudWatch::Dashboard")["Dashboard"]["DashboardBody"])
+    names = {row[1] for widget in board["widgets"] for row in widget["properties"]["metrics"]}
+    names |= {alarm["MetricName"] for alarm in ALARMS.values() if alarm["Namespace"] == "Forewarn"}
+    assert [name for name in names if not re.search(f'"{name}"|\\b{name}=', steps)] == []
+
+
+def test_metrics_carry_the_dimension_that_alarms_select(stack):
+    runner.scan(stack)
+    (blob,) = (json.loads(line) for line in stack.logs if line.startswith('{"_aws"'))
+    (published,) = blob["_aws"]["CloudWatchMetrics"]
+    alarm = ALARMS["ScanNotRunningAlarm"]
+    assert published["Namespace"] == alarm["Namespace"]
+    assert [{"Name": n, "Value": blob[n]} for n in published["Dimensions"][0]] == alarm[
+        "Dimensions"
+    ]
