@@ -14,7 +14,7 @@ from forewarn.wiring import now
 from forewarn_cli.local.wire import Reply, Request, aws_error, json_reply
 
 API_KEY = "local-validator-key"
-MISBEHAVIOURS = ("throttle", "error_page", "no_credits", "charge_then_hang_up")
+MISBEHAVIOURS = ("throttle", "error_page", "page_in_200", "no_credits", "charge_then_hang_up")
 
 _CONFIDENCE = {"valid": "HIGH", "risky": "MEDIUM", "invalid": "LOW"}
 _STATUS = {
@@ -23,7 +23,10 @@ _STATUS = {
     "invalid": ("invalid", "mailbox_not_found"),
     "inconclusive": ("unknown", "greylisted"),
 }
-_ERROR_PAGE = Reply(503, {"Content-Type": "text/html"}, b"<h1>Service Unavailable</h1>")
+_PAGES = {
+    "error_page": Reply(503, {"Content-Type": "text/html"}, b"<h1>Service Unavailable</h1>"),
+    "page_in_200": Reply(200, {"Content-Type": "text/html"}, b"<h1>Back soon</h1>"),
+}
 
 
 @dataclass
@@ -44,8 +47,8 @@ def insights(state: Validators, request: Request) -> Reply | None:
         return aws_error(429, "TooManyRequestsException", "Too many requests.")
     if misbehaviour == "no_credits":
         return aws_error(403, "AccessDeniedException", "Not authorized.")
-    if misbehaviour == "error_page":
-        return _ERROR_PAGE
+    if misbehaviour in _PAGES:
+        return _PAGES[misbehaviour]
     state.paid.append((now(), address))
     state.before_reply(address)
     confidence = _CONFIDENCE.get(_verdict(address))
@@ -64,8 +67,8 @@ def zerobounce(state: Validators, request: Request) -> Reply | None:
         return json_reply(429, {"message": "Too many requests"})
     if misbehaviour == "no_credits" or form.get("api_key") != API_KEY:
         return json_reply(200, {"error": "Invalid API Key or your account ran out of credits"})
-    if misbehaviour == "error_page":
-        return _ERROR_PAGE
+    if misbehaviour in _PAGES:
+        return _PAGES[misbehaviour]
     status, sub_status = _STATUS[_verdict(address)]
     if status != "unknown":
         state.paid.append((now(), address))

@@ -16,7 +16,7 @@ def why_no_mail(rt: Runtime, domain: str) -> str | None:
     """Why the domain takes no mail, or None if it may. Raises TryLater if DNS does not say."""
     try:
         if exchangers := lookup(rt, domain, "MX"):
-            return "null MX" if all(record == "0 ." for record in exchangers) else None
+            return "null MX" if all(record.endswith(" .") for record in exchangers) else None
         if lookup(rt, domain, "A") or lookup(rt, domain, "AAAA"):
             return None
     except dns.resolver.NXDOMAIN:

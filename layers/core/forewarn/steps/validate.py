@@ -1,5 +1,6 @@
 """Checking addresses: the free checks first, then one paid check, under a lease and a budget."""
 
+import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -36,7 +37,11 @@ from forewarn.steps.batch import ERRORS, Worked, each, set_aside, tally
 from forewarn.steps.review import review
 
 ANSWER_TIME = timedelta(seconds=validators.TIMEOUT_SECONDS + 15)
-FAILURES_TO_GIVE_UP = 3  # in one batch; a provider may block a client that keeps failing
+FAILURES_TO_GIVE_UP = 3  # in one batch
+# Each refused call holds back the whole fleet's next checks: ZeroBounce blocks a client after 200
+# calls with a bad key in an hour.
+REFUSALS = Limits(per_second=1 / 20, per_day=capacity.UNLIMITED)
+PACE = "checks"
 LEASED, PAID, BLOCKED = "leased", "PaidChecks", "ChecksBlocked"
 FREE, MAYBE_PAID, UNPAID = "FreeChecks", "ChecksUnanswered", ""
 
@@ -133,7 +138,7 @@ def _paid_checks(
     before, after = control.change(rt, Budget, take, month)
     granted = after.spent - before.spent
     limits = Limits(validators.provider(rules.provider).PER_SECOND, capacity.UNLIMITED)
-    booking = control.book(rt, limits, "checks", granted, rt.deadline - ANSWER_TIME, "checks")
+    booking = control.book(rt, limits, PACE, granted, rt.deadline - ANSWER_TIME, PACE)
     failures: list[str] = []
 
     def check(index: int) -> str:
@@ -142,8 +147,11 @@ def _paid_checks(
     results = each(rt, "paid_check", check, _on_time(rt, booking, failures))
     each(rt, "release", partial(_release, rt), leased[len(results) :])
     counts = tally(results)
+    if counts[BLOCKED]:
+        control.book(rt, REFUSALS, PACE, counts[BLOCKED], messages.NEVER, PACE)
     if unspent := granted - counts[PAID] - counts[MAYBE_PAID] - counts[ERRORS]:
-        control.change(rt, Budget, lambda b: replace(b, spent=max(0, b.spent - unspent)), month)
+        refund = partial(capacity.refund, units=unspent, token=secrets.token_urlsafe(6))
+        control.change(rt, Budget, refund, month)
     if granted < len(leased):
         telemetry.log("budget_spent", month=month, waiting=len(leased) - granted)
     return counts + Counter({BLOCKED: len(leased) - granted + counts[MAYBE_PAID]})
@@ -182,7 +190,6 @@ def _release(rt: Runtime, address: str) -> None:
 
 def _wake(rt: Runtime, message: Message) -> None:
     """Queue a parked message, unless it would only be parked again."""
-    if isinstance(review(rt, message).decision, Check):
-        return
-    if ledger.change(rt, message, lambda stored: messages.wake(stored, rt.now())):
+    if message.waiting_for == "check" and not isinstance(review(rt, message).decision, Check):
+        ledger.change(rt, message, lambda stored: messages.wake(stored, rt.now()))
         queues.enqueue(rt, messages.queue_of(message), "message", [message.key])

@@ -4,6 +4,7 @@ from botocore import exceptions as errors
 
 from forewarn.adapters import telemetry
 from forewarn.adapters.runtime import Runtime
+from forewarn.adapters.ses import NEVER_SENT
 from forewarn.adapters.validators import Answer
 from forewarn.domain.errors import ProviderDown, ProviderSilent
 
@@ -15,11 +16,12 @@ _RESULTS = {"HIGH": "valid", "MEDIUM": "risky", "LOW": "invalid"}
 def check(rt: Runtime, address: str) -> Answer:
     try:
         reply = rt.client("sesv2:checks").get_email_address_insights(EmailAddress=address)
-    except (errors.ClientError, errors.EndpointConnectionError) as error:
+    except (errors.ClientError, *NEVER_SENT) as error:
         raise ProviderDown(f"SES: {telemetry.describe(error)}") from None
     except errors.BotoCoreError as error:
         raise ProviderSilent(f"SES: {telemetry.describe(error)}") from None
-    validation = reply.get("MailboxValidation", {})
+    if (validation := reply.get("MailboxValidation")) is None:
+        raise ProviderSilent("SES: an answer without a validation")
     confidence = validation.get("IsValid", {}).get("ConfidenceVerdict")
     disposable = validation.get("Evaluations", {}).get("IsDisposable", {}).get("ConfidenceVerdict")
     if confidence == disposable == "HIGH":

@@ -25,6 +25,7 @@ _RESULTS = {
     "abuse": "invalid",
 }
 _HARMFUL = ("toxic", "possible_trap", "global_suppression")
+_GATEWAY_TIMEOUTS = (504, 524)  # the check behind them may have run to its end
 
 
 def check(rt: Runtime, address: str) -> Answer:
@@ -53,7 +54,8 @@ def _post(rt: Runtime, path: str, **fields: object) -> dict[str, Any]:
             reply = json.load(response)
     except HTTPError as error:
         error.close()
-        raise ProviderDown(f"ZeroBounce: HTTP {error.code}") from None
+        failure = ProviderSilent if error.code in _GATEWAY_TIMEOUTS else ProviderDown
+        raise failure(f"ZeroBounce: HTTP {error.code}") from None
     except URLError:  # raised only while connecting and sending
         raise ProviderDown("ZeroBounce: cannot connect") from None
     except (OSError, HTTPException) as error:
