@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from botocore.exceptions import BotoCoreError, ClientError
+
 from forewarn import wiring
-from forewarn.adapters import http
-from forewarn.domain.errors import BadInput
+from forewarn.adapters import http, telemetry
+from forewarn.domain.errors import BadInput, TryLater
 from forewarn.steps import links
 
 
@@ -17,5 +19,9 @@ def handler(event: dict[str, Any], context: Any) -> http.Response:
         page = step(rt, event["pathParameters"]["token"], action)
     except BadInput:
         page = links.Page(400, "damaged")
+    except (BotoCoreError, ClientError, TryLater) as error:
+        telemetry.log_error("links", error, route=event["routeKey"])
+        telemetry.publish({"Errors": 1})
+        page = links.Page(503, "unavailable")
     language = event.get("headers", {}).get("accept-language", "")
     return http.page_response(page.status, links.render(rt, page, language))

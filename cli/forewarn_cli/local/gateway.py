@@ -2,6 +2,7 @@
 
 import base64
 import re
+from contextlib import suppress
 from urllib.parse import unquote
 
 from forewarn_cli.local import template
@@ -22,11 +23,20 @@ def forward(stack: Stack, request: Request) -> Reply:
                     "rawPath": path,
                     "headers": dict(request.headers),
                     "pathParameters": {k: unquote(v) for k, v in found.groupdict().items()},
-                    "body": base64.b64encode(request.body).decode(),
-                    "isBase64Encoded": True,
+                    **_body(request),
                 }
                 result = invoke(stack, function.name, event)
                 if result is None:
                     return json_reply(500, {"error": "the function failed"})
                 return Reply(result["statusCode"], result["headers"], result["body"].encode())
     return json_reply(404, {"error": "there is no such route"})
+
+
+def _body(request: Request) -> dict[str, object]:
+    """Text and JSON arrive as they are, anything else in Base64, and an empty body not at all."""
+    if not request.body:
+        return {"isBase64Encoded": False}
+    if request.headers.get("content-type", "").startswith(("application/json", "text/")):
+        with suppress(UnicodeDecodeError):
+            return {"body": request.body.decode(), "isBase64Encoded": False}
+    return {"body": base64.b64encode(request.body).decode(), "isBase64Encoded": True}

@@ -18,10 +18,11 @@ Response = dict[str, Any]
 
 
 def body_of(event: Event) -> bytes:
-    body: str = event.get("body") or ""
-    if len(body) > MAX_BODY_BYTES * (4 / 3 if event.get("isBase64Encoded") else 1):
+    text: str = event.get("body") or ""
+    body = base64.b64decode(text) if event.get("isBase64Encoded") else text.encode(errors="replace")
+    if len(body) > MAX_BODY_BYTES:
         raise BadInput(f"the body is larger than {MAX_BODY_BYTES:,} bytes")
-    return base64.b64decode(body) if event.get("isBase64Encoded") else body.encode(errors="replace")
+    return body
 
 
 def json_of(event: Event) -> object:

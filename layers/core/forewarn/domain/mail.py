@@ -1,5 +1,6 @@
 """A mail's content: as an application hands it in, as it is stored, and as SES gets it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,6 +16,8 @@ from forewarn.domain.values import optional
 MAX_CONTENT_BYTES = 350_000  # text and HTML together; a DynamoDB item holds 400 KB
 MAX_SUBJECT = 500
 MAX_NAME = 100
+
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,9 +78,12 @@ def parse_mailbox(value: object) -> Sender:
     if not bracket or not rest.endswith(">"):
         return Sender(parse_address(value))
     name = name.strip()
-    if len(name) > 1 and name[0] == name[-1] == '"':
-        name = name[1:-1].replace('\\"', '"')
-    return Sender(parse_address(rest[:-1]), values.parse_text(name, MAX_NAME) or None)
+    if quoted := _QUOTED.fullmatch(name):
+        name = re.sub(r"\\(.)", r"\1", quoted[1])
+    elif re.search(r"[<>]|@.*[,;]", name):
+        raise BadInput("must be one address, such as Ann Lee <ann@example.com>")
+    name = values.one_line(values.parse_text(name, MAX_NAME))
+    return Sender(parse_address(rest[:-1]), name or None)
 
 
 def _content(value: object) -> str:
@@ -98,7 +104,7 @@ MESSAGE_PARSERS: Mapping[str, values.Parser] = {
     "to": parse_address,
     "subject": optional(_subject),
     "text": optional(_content),
-    "html": optional(_content),
+    "html": optional(lambda value: _content(value) or None),  # an empty part would hide the text
     "template": optional(values.parse_slug),
     "data": optional(_data),
     "locale": optional(values.parse_locale),

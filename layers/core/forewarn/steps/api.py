@@ -81,6 +81,8 @@ def message_json(message: Message) -> dict[str, Any]:
         "reason": message.reason,
         "waiting_for": message.waiting_for,
         "category": message.category,
+        "send_at": format_moment(message.owed_at),
+        "send_by": format_moment(message.send_by),
         "sent_at": format_moment(message.sent_at),
         "events": {
             name: {"at": format_moment(fact.at), "detail": fact.words}

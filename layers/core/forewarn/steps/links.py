@@ -12,7 +12,11 @@ from forewarn.domain.mail import Link
 from forewarn.domain.values import parse_locale
 
 STOP = "stop"  # also what a one-click POST, which names no action, means
-PAGES = ("choose", "stopped", "muted", "restored", "confirm", "confirmed", "expired", "damaged")
+PAGES = (
+    *("choose", "stopped", "muted", "restored"),
+    *("confirm", "confirmed", "expired"),
+    *("damaged", "unavailable"),
+)
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ def confirm(rt: Runtime, token: str, action: str | None) -> Page:
 
 
 def render(rt: Runtime, page: Page, accept_language: str) -> str:
-    locale = page.link.locale if page.link else _first_language(accept_language)
+    locale = (page.link.locale if page.link else None) or _first_language(accept_language)
     language = content.language_of(rt.content, rt.settings, "pages.html", locale)
     values = {
         **content.common_values(rt.settings, language, locale),
@@ -73,7 +77,7 @@ def render(rt: Runtime, page: Page, accept_language: str) -> str:
 
 
 def _undo(contact: Contact, link: Link) -> Contact:
-    return rules.unmute(rules.lift_opt_out(contact, link.category), link.term)
+    return rules.unmute(rules.undo_opt_out(contact, link.category), link.term)
 
 
 def _first_language(header: str) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from forewarn.adapters import contacts, content, ledger, queues, telemetry
+from forewarn.adapters import contacts, content, ledger, queues, table, telemetry
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import contact as contact_rules
 from forewarn.domain import mail
@@ -127,6 +127,8 @@ def _store(rt: Runtime, message: Message, body: Body) -> Message | None:
     message = messages.created(messages.hand_out(message, now) if at_once else message, now)
     ledger.keep_body(rt, message.key, body)
     if not ledger.create(rt, message):
+        if (first := ledger.get(rt, message.key)) and first.state in messages.FINAL:
+            table.delete(rt, ledger.BODIES, ledger.BODY + message.key)  # nothing else would now
         return None
     telemetry.log("queued", key=message.key)
     try:
