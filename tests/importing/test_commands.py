@@ -139,6 +139,12 @@ def test_one_that_returns_to_a_file_with_no_status_is_pointed_out(load):
     assert "--set status=active" in load("id,email,expires\n0,p0@example.com,2038-01-01\n").out
 
 
+def test_a_file_that_has_lost_its_ids_is_warned_about_but_a_second_subscription_is_not(load):
+    load(HEADER + people(1))
+    assert "reminded twice" in load("email,expires\np0@example.com,2037-06-30\n", "--dry-run").out
+    assert "Warning" not in load(HEADER + "other,p0@example.com,2038-01-01,active\n").out
+
+
 def test_an_interrupted_import_exits_1_and_the_next_run_finishes(load, stack, monkeypatch):
     real = writing.write
 

@@ -14,6 +14,7 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain.errors import BadInput, TryLater, UnreadableItem
 from forewarn_cli import connection, terminal
 from forewarn_cli.importing import Plan, carry_out, plan_import, preview
+from forewarn_cli.importing.planning import find_twins
 from forewarn_cli.reading import options as flags
 from forewarn_cli.reading import read_file, read_options
 from forewarn_cli.reading.output import json_line, rejects_file
@@ -100,7 +101,8 @@ def import_file(
             plan = held.enter_context(plan_import(rt, rows, end_missing))
         _tell(as_json, describe(reading, tally))
         _require_rows(tally)
-        _tell(as_json, preview.describe_plan(plan, "status" not in reading.defaulted))
+        has_status = "status" not in reading.defaulted
+        _tell(as_json, preview.describe_plan(plan, find_twins(rt, plan), has_status))
         counts, written = plan.counts, 0
         if dry_run:
             _tell(as_json, ["This was a dry run: nothing was written."])

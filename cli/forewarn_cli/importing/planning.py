@@ -81,6 +81,20 @@ def plan_import(
         )
 
 
+def find_twins(rt: Runtime, plan: Plan) -> Iterator[tuple[str, str]]:
+    """Ids to be added, each with that of a stored subscription which looks like the same one.
+
+    A file whose ids have changed adds everyone again, so a few of the added are enough to tell.
+    """
+    for change in plan.examples.get("added", ()):
+        new = change.new
+        for tracked in patiently(partial(subscriptions.of_address, rt, new.email)):
+            old = tracked.subscription
+            if old.status == new.status == "active" and old.expires_at == new.expires_at:
+                yield new.id, old.id
+                break
+
+
 def _good_rows(rows: Iterable[Row | Reject], tally: _Tally, end_missing: bool) -> Iterator[Row]:
     for row in rows:
         if end_missing:

@@ -1,6 +1,6 @@
 """A plan, and what came of it, in words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from forewarn.domain.values import shown
 from forewarn_cli.importing.changes import CUTS, OUTCOMES, Change
@@ -27,7 +27,7 @@ def describe_counts(heading: str, counts: Mapping[str, int]) -> Iterator[str]:
             yield f"  {words}: {counts[name]:,}"
 
 
-def describe_plan(plan: Plan, has_status: bool) -> Iterator[str]:
+def describe_plan(plan: Plan, twins: Iterable[tuple[str, str]], has_status: bool) -> Iterator[str]:
     yield from describe_counts("To do", plan.counts)
     for outcome in (*CUTS, "reactivated"):
         for change in plan.examples.get(outcome, ()):
@@ -41,6 +41,11 @@ def describe_plan(plan: Plan, has_status: bool) -> Iterator[str]:
         yield (
             f"Nothing is ended for being missing: line {plan.unidentified.line:,} was refused "
             "and could be anyone's. Correct or remove it."
+        )
+    for new, old in twins:
+        yield (
+            f"Warning: {shown(new)} would be added, but {shown(old)} has the same address and "
+            "expiry. If the file's ids have changed, people will be reminded twice."
         )
     for cut in plan.cuts:
         yield (

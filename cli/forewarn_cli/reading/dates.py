@@ -5,6 +5,7 @@ day and month, the zone) can be settled once for the file.
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache, lru_cache
@@ -21,7 +22,7 @@ _ZERO = re.compile(r"0(\.0+)?|0000-00-00([ T]00:00(:00)?Z?)?|00[/.]00[/.]0000")
 _END_OF_TIME = 9999
 
 _ISO = re.compile(
-    r"(?:19[89]|2\d\d)\d-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(Z|[+-]\d\d:[0-5]\d)?)?"
+    r"(?:19[89]|2\d\d)\d-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(Z|[+-]\d\d:[0-5]\d)?"
 )
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?", re.ASCII)
 _GROUPED = re.compile(r"\d{1,3}(?:([,.' ])\d{3})(?:\1\d{3}){2,3}(?:[.,]00?)?", re.ASCII)
@@ -70,22 +71,29 @@ class DateRules:
     epoch_1904: bool = False
 
 
-def parse_date(rules: DateRules, cell: str) -> date | datetime | None:
-    """A date, an instant in UTC, or None for a cell that says there is none."""
-    try:  # what programs write, without the cost of taking it apart
-        if len(cell) == 10 and cell.isdigit() and cell[0] != "0":
-            return datetime.fromtimestamp(int(cell), UTC)
-        if iso := _ISO.fullmatch(cell):
-            if len(cell) == 10:
-                return date.fromisoformat(cell)
-            if iso[1]:
-                return datetime.fromisoformat(cell).astimezone(UTC)
-            if rules.zone is UTC:
-                return datetime.fromisoformat(cell + "Z")
-    except ValueError:
-        pass
-    parts = take_apart(cell, rules.epoch_1904)
-    return None if parts is None else _put_together(rules, parts, cell)
+def date_reader(rules: DateRules) -> Callable[[str], date | datetime | None]:
+    """Reads a cell as a date, an instant in UTC, or None if it says that there is none."""
+    in_utc = rules.zone is UTC
+
+    @lru_cache(1 << 15)
+    def read_any(cell: str) -> date | datetime | None:
+        parts = take_apart(cell, rules.epoch_1904)
+        return None if parts is None else _put_together(rules, parts, cell)
+
+    def read(cell: str) -> date | datetime | None:
+        try:  # the instants that programs write are too many to remember, and need no taking apart
+            if len(cell) in (10, 13) and cell.isdigit() and cell[0] != "0":
+                return datetime.fromtimestamp(int(cell) / (1 if len(cell) == 10 else 1000), UTC)
+            if len(cell) > 10 and (iso := _ISO.fullmatch(cell)):
+                if iso[1]:
+                    return datetime.fromisoformat(cell).astimezone(UTC)
+                if in_utc:
+                    return datetime.fromisoformat(cell + "Z")
+        except ValueError:
+            pass
+        return read_any(cell)
+
+    return read
 
 
 def take_apart(cell: str, epoch_1904: bool = False) -> Parts | None:

@@ -10,7 +10,7 @@ from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import PARSERS, parse_fields
 from forewarn_cli.reading import cells as read
 from forewarn_cli.reading.columns import REQUIRED, Columns
-from forewarn_cli.reading.dates import DateRules, parse_date
+from forewarn_cli.reading.dates import DateRules, date_reader
 from forewarn_cli.reading.headers import fold, is_repeat
 from forewarn_cli.reading.layouts import NOTE_PARSERS
 from forewarn_cli.reading.options import EXTRA, ReadOptions
@@ -98,11 +98,11 @@ def make_recipe(
 ) -> Recipe:
     parsers = {**_PARSERS, **(_EXACT if _is_own(table) else {})}
     parsers["status"] = partial(read.read_status, _statuses(table, columns, options))
-    parsers |= {key: partial(parse_date, rule) for key, rule in rules.items()}
+    parsers |= {key: date_reader(rule) for key, rule in rules.items()}
     steps = []
     for key, index in sorted(columns.places.items(), key=lambda place: place[1]):
         parse = parsers.get(key, read.read_extra)
-        if (key in _FEW_VALUES or key in rules) and parse is not read.read_exact_text:
+        if key in _FEW_VALUES and parse is not read.read_exact_text:
             parse = lru_cache(1 << 13)(parse)
         steps.append((key, index, parse))
     fixed = {}

@@ -19,7 +19,7 @@ from forewarn_cli.reading.options import ReadOptions
 from forewarn_cli.reading.records import Reject, Table, batched
 
 DATE_KEYS = ("expires_at", "started_at", "last_reminded_at", "updated_at", *DATE_NOTES)
-_BATCH = 2000
+_BATCH = 500
 _REMEMBERED = 20_000
 _TOO_MANY_FOR_CHANCE = 4  # dates that all could have day and month swapped
 _PADDING = (time(), time(23, 59), time(23, 59, 59))
@@ -28,6 +28,7 @@ _PLAINLY = {
     "certain": re.compile(rf"\d{{10,13}}|{_DAY}(?:[T ]{_TIME} ?(?:[A-Z]+|[+-][\d:]+)(?<![AP]M))?"),
     "zoneless": re.compile(f"{_DAY}[T ]{_TIME}"),  # beside which padded ones no longer matter
 }
+_ZEROED = str.maketrans("123456789", "0" * 9)
 _IN_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]| ?[+-])", re.IGNORECASE)
 _ORDER_HINTS = {"dmy": r"\bdd?\W?mm?\W?yy", "mdy": r"\bmm?\W?dd?\W?yy"}
 _FIRST = {"dmy": "day", "mdy": "month"}
@@ -63,7 +64,7 @@ def survey(table: Table, columns: Columns, id_of: Callable[[list[str]], str | No
                 _refuse_another_header(line, cells, columns.header)
         hashes.extend([hash(None if isinstance(r, Reject) else id_of(r[1])) for r in batch])
         for key, index in dated.items():
-            fresh = _unexplained({cells[index] for _, cells in rows} - known[key], signs[key])
+            fresh = _unexplained([cells[index] for _, cells in rows], known[key], signs[key])
             if fresh:
                 lines = {cells[index]: line for line, cells in reversed(rows)}
                 _note(signs[key], ((lines[cell], cell) for cell in fresh), table.epoch_1904)
@@ -91,12 +92,18 @@ def _refuse_another_header(line: int, cells: Sequence[str], header: Sequence[str
         )
 
 
-def _unexplained(cells: Iterable[str], signs: Signs) -> list[str]:
+def _unexplained(cells: list[str], known: set[str], signs: Signs) -> list[str]:
     """Without the cells that plainly are of a kind already seen, which is nearly all of them."""
-    for kind, pattern in _PLAINLY.items():
-        if kind in signs:
-            cells = filterfalse(pattern.fullmatch, cells)
-    return list(cells)
+    patterns = [pattern for kind, pattern in _PLAINLY.items() if kind in signs]
+
+    def others(texts: Iterable[str]) -> list[str]:
+        for pattern in patterns:
+            texts = filterfalse(pattern.fullmatch, texts)
+        return list(texts)
+
+    # The patterns take any digit for any other, so one cell of each shape speaks for the rest.
+    shapes = set("\n".join(cells).translate(_ZEROED).split("\n"))
+    return others(set(cells) - known) if others(shapes - {"", "0"}) else []
 
 
 def _note(signs: Signs, sightings: Iterable[Sighting], epoch_1904: bool) -> None:
