@@ -24,7 +24,7 @@ class Dns:
 
 
 @contextmanager
-def serving(dns: Dns) -> Iterator[str]:
+def serving(dns: Dns, port: int = 0) -> Iterator[str]:
     """Yields HOST:PORT."""
 
     def handle(request: Any, client: Any, _: Any) -> Any:
@@ -32,7 +32,7 @@ def serving(dns: Dns) -> Iterator[str]:
         if reply := _answer(dns, DNSRecord.parse(packet)):
             socket.sendto(reply.pack(), client)
 
-    with socketserver.UDPServer(("127.0.0.1", 0), handle) as server:
+    with socketserver.UDPServer(("127.0.0.1", port), handle) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield f"127.0.0.1:{server.server_address[1]}"
