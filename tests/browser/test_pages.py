@@ -1,0 +1,129 @@
+"""The pages behind mailed links, driven in headless Chromium.
+
+Set SCREENSHOTS to a folder to keep a picture of each page.
+"""
+
+import os
+import shutil
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+
+from forewarn.wiring import now
+from forewarn_cli.local import runner
+from tests.api.contract import contact, last_link, sign_up
+from tests.support import subscribe
+
+pytestmark = pytest.mark.browser
+
+SWITCHES = (
+    "--headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-sync "
+    "--disable-background-networking --disable-component-update --no-proxy-server"
+)
+LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+WIDTHS = {"desktop": 1100, "phone": 320}
+PAGES = ("choose", "muted", "restored", "stopped", "confirm", "confirmed", "damaged")
+TITLES = {
+    "en": (
+        "Unsubscribe",
+        "No more about this renewal",
+        "These emails are back on",
+        "You are unsubscribed",
+        "Confirm your email address",
+        "Your address is confirmed",
+        "This link does not work",
+    ),
+    "de": (
+        "Abmelden",
+        "Keine Erinnerung mehr an diese Verlängerung",
+        "Sie erhalten diese E-Mails wieder",
+        "Sie sind abgemeldet",
+        "E-Mail-Adresse bestätigen",
+        "Ihre Adresse ist bestätigt",
+        "Dieser Link funktioniert nicht",
+    ),
+}
+
+
+def installed(*names):
+    """Given both paths, Selenium downloads nothing."""
+    path = next(filter(None, map(shutil.which, names)), None)
+    return path or pytest.fail(f"{names[0]} is not on PATH")
+
+
+@pytest.fixture(scope="module", params=TITLES)
+def language(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def browser(language):
+    options = webdriver.ChromeOptions()
+    options.binary_location = installed("chromium", "chromium-browser", "google-chrome")
+    for switch in (*SWITCHES.split(), LOOPBACK_ONLY, f"--accept-lang={language}"):
+        options.add_argument(switch)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(installed("chromedriver"))) as driver:
+        yield driver
+
+
+@pytest.fixture
+def stack(start):
+    """On the real clock, which Selenium's waits need."""
+    return start(None, reminders={"send_hours": [0, 24]})
+
+
+@pytest.mark.parametrize("device", WIDTHS)
+def test_a_reader_mutes_undoes_unsubscribes_and_comes_back(stack, browser, language, device):
+    def see(page):
+        title = TITLES[language][PAGES.index(page)]
+        WebDriverWait(browser, 30, 0.05).until(lambda _: browser.title == f"{title} · Example")
+        if folder := os.environ.get("SCREENSHOTS"):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            browser.save_screenshot(f"{folder}/{language}-{device}-{page}.png")
+        root, main = (browser.find_element(By.TAG_NAME, tag) for tag in ("html", "main"))
+        assert (root.get_attribute("lang"), main.text.splitlines()[0]) == (language, title)
+        assert root.get_property("scrollWidth") <= WIDTHS[device]
+        assert main.value_of_css_property("border-radius") == "10px", "the policy allows the style"
+        for button in browser.find_elements(By.TAG_NAME, "button"):
+            assert button.accessible_name
+            assert button.size["height"] >= 44
+
+    def click(action):
+        browser.find_element(By.CSS_SELECTOR, f"[value={action}] + button").click()
+
+    metrics = {"width": WIDTHS[device], "height": 560, "deviceScaleFactor": 1}
+    browser.execute_cdp_cmd(
+        "Emulation.setDeviceMetricsOverride", metrics | {"mobile": device == "phone"}
+    )
+    subscribe(stack, expires_at=(now() + timedelta(days=5)).isoformat(), locale=language)
+    runner.scan(stack)
+    link = last_link(stack)
+
+    browser.get(link)
+    see("choose")
+    click("mute")
+    see("muted")
+    click("undo")
+    see("restored")
+    browser.get(link)
+    ActionChains(browser).send_keys(Keys.TAB, Keys.ENTER).perform()
+    see("stopped")
+    assert contact(stack)["unsubscribed"] == ["reminders"]
+
+    sign_up(stack, locale=language)
+    browser.get(last_link(stack))
+    see("confirm")
+    assert not contact(stack)["confirmed"]
+    click("confirm")
+    see("confirmed")
+    assert (contact(stack)["opted_in"], contact(stack)["unsubscribed"]) == (["reminders"], [])
+    assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
+
+    browser.get(link[:-9])
+    see("damaged")
