@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import date, datetime
 
 import pytest
 
@@ -115,6 +115,14 @@ def test_a_workbook_in_which_excel_swapped_the_dates_that_it_could_is_refused(tm
         read(tmp_path, sheet(*cells))
     assert len(subscriptions(tmp_path, sheet(*cells), date_order="dmy")) == 5
     assert len(subscriptions(tmp_path, sheet(*cells, date(2027, 1, 13)))) == 6
+
+
+def test_midnight_among_an_exports_times_stays_an_instant_after_a_spreadsheet(tmp_path):
+    meant = [NINE, "2027-06-30T00:00:00Z"]
+    assert expiries(tmp_path, "46568.375", "46568", header="Expires (UTC)") == meant
+    rows = [[f"p{n}@example.com", datetime.fromisoformat(t[:-1])] for n, t in enumerate(meant)]
+    found = subscriptions(tmp_path, as_xlsx(workbook_of([["email", "Expires (UTC)"], *rows])))
+    assert [entry["expires_at"] for entry in found] == meant
 
 
 def test_a_column_of_times_with_no_zone_is_refused_naming_the_flag(tmp_path):

@@ -95,6 +95,7 @@ TYPED = {
         [*HEADER[:-1], "Active"],
         *([*row[:-1], tick] for row, tick in zip(BODY, ["x", "no", "TRUE"], strict=True)),
     ],
+    "hints below the header": [HEADER, [None, "(required)", "[YYYY-MM-DD]", "$"], *BODY],
     "signed below": [*TABLE, [], ["Exported by office@example.com on 2027-01-01"]],
     "header of a billing system": [["id", "Work email", "Next billing date", *HEADER[3:]], *BODY],
     "no end in words": column("expires_at", "2027-02-01", "2027-01-25", "No end date"),

@@ -68,6 +68,7 @@ class DateRules:
     zone: tzinfo | None = None  # of times that name none
     home: tzinfo | None = None  # tells what an abbreviation such as CST means
     whole_days: bool = False  # the column's times only pad its dates
+    midnights: bool = False  # its dates are times of 00:00 that a spreadsheet has shortened
     epoch_1904: bool = False
 
 
@@ -126,9 +127,9 @@ def _put_together(rules: DateRules, parts: Parts, cell: str) -> date | datetime 
         return None
     if not FIRST_YEAR <= day.year <= LAST_YEAR:
         raise BadInput(f"{shown(cell)} is not between the years {FIRST_YEAR} and {LAST_YEAR}")
-    if parts.clock is None or (rules.whole_days and not parts.zone):
+    if (parts.clock is None and not rules.midnights) or (rules.whole_days and not parts.zone):
         return day
-    local = datetime.combine(day, parts.clock)
+    local = datetime.combine(day, parts.clock or time())
     zone = _zone(parts.zone, local, rules.home) if parts.zone else rules.zone
     if zone is None and parts.zone:
         raise BadInput(

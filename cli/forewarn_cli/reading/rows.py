@@ -46,6 +46,7 @@ _REMARK = re.compile(
     r"|(report )?(generated|exported|printed)\b|\(?\d[\d,.]* (rows?|records?)\b",
     re.IGNORECASE,
 )
+_HINT = re.compile(r"\(.*\)|\[.*\]|\W+")  # such as (required), [days] or $, below a header
 _SIGNATURE = re.compile(r"(report )?(generated|exported|printed) (by|on|at|for) ", re.IGNORECASE)
 
 
@@ -129,7 +130,7 @@ def make_recipe(
 
 
 def read_row(recipe: Recipe, line: int, cells: list[str]) -> Row | Reject | None:
-    """None for a row that is not data: a total, a comment or the header once more."""
+    """None for a row that is not data: a total, a comment, hints or the header once more."""
     count = len(cells)
     if count != len(recipe.columns.header) and (fault := _fit(recipe, line, cells)):
         return None if _is_remark(recipe, cells) else fault
@@ -237,7 +238,7 @@ def _is_remark(recipe: Recipe, cells: list[str]) -> bool:
         return True
     if any("@" in cell for cell in filled):
         return False
-    if is_repeat(filled, recipe.columns.header):
+    if is_repeat(filled, recipe.columns.header) or all(map(_HINT.fullmatch, filled)):
         return True
     # A row with a date in it is somebody's, even if it lacks an address and is called "Count".
     dated = any(re.search(r"\d[-/.]\d+[-/.]\d|\d{8}", cell) for cell in filled[1:])

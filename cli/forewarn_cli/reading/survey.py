@@ -150,8 +150,14 @@ def settle_dates(
     rules = {}
     for key, kinds in signs.items():
         name = shown(names[key])
-        zone = "UTC" if _IN_UTC.search(names[key]) else options.times_in or (layout and layout.zone)
-        rules[key] = replace(shared, zone=zone_named(zone) if zone else None)
+        in_utc, exported = _IN_UTC.search(names[key]), layout and layout.zone
+        zone = "UTC" if in_utc else options.times_in or exported
+        resaved = "zoneless" in kinds and (table.workbook or "serial" in kinds)
+        rules[key] = replace(
+            shared,
+            zone=zone_named(zone) if zone else None,
+            midnights=resaved and bool(in_utc or exported),
+        )
         if table.workbook and order and not options.date_order and key in columns.places:
             _refuse_half_converted(table, columns.places[key], name, kinds)
         if "serial" in kinds:
