@@ -3,6 +3,8 @@
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python3.14; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$python && break; done)
+LAMBDA_PYTHON ?= $(shell for python in python3.13 $$(pyenv root 2>/dev/null)/versions/3.13*/bin/python; \
+	do $$python -c '' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 DEV := .venv/.installed
 SAM := build/sam/.installed
@@ -32,8 +34,8 @@ lint: $(DEV) ## Check style, types and the direction of imports
 validate: $(DEV) $(SAM) ## Check template.yaml with sam validate --lint
 	$(BIN)/python -m rehearsal.sam validate --lint
 
-rehearse: $(DEV) $(SAM) $(EMULATOR) ## Build, deploy and run the stack on an AWS emulator
-	$(BIN)/pytest -v rehearsal
+rehearse: $(DEV) $(SAM) $(EMULATOR) ## Build, deploy and run the stack on an emulator (Linux, Python 3.13)
+	$(BIN)/pytest -v --exitfirst --tb=short rehearsal
 
 browser: $(DEV) ## Test the pages in Chromium (needs chromium and chromedriver)
 	$(BIN)/pytest -q -m browser
@@ -52,22 +54,28 @@ COMPILE := build/uv/bin/uv pip compile --quiet --no-header --no-annotate $(UPGRA
 pins: build/uv/.installed ## Recompile the pins from pyproject.toml (UPGRADE=-U for the newest)
 	$(COMPILE) --universal --python-version 3.11 --group dev pyproject.toml -o requirements/dev.txt
 	$(COMPILE) --universal --python-version 3.11 --group sam -o requirements/sam.txt
-	$(COMPILE) --universal --python-version 3.11 --group emulator -o requirements/emulator.txt
+	$(COMPILE) --python-platform linux --python-version 3.13 --group emulator -o requirements/emulator.txt
 	$(COMPILE) --python-platform linux --python-version 3.13 --group layer \
 		--constraints requirements/dev.txt -o layers/core/requirements.txt
 
+# $(call install,VARIABLE,VERSION): the variable names the Python to use.
 define install
-	@test -n "$(PYTHON)" || { echo "Python 3.11 or later is needed: make PYTHON=/path/to/it"; exit 1; }
+	@test -n "$($(1))" || { echo "This needs Python $(2): make $(1)=/path/to/it" >&2; exit 1; }
 	@echo "Installing $< into $(@D)"
-	@test -x $(@D)/bin/pip || "$(PYTHON)" -m venv $(@D)
-	@$(@D)/bin/python -m pip install --quiet --no-deps -r $<
+	@test -x $(@D)/bin/pip || "$($(1))" -m venv $(@D)
+	@$(@D)/bin/python -m pip install --quiet --no-deps --no-compile -r $<
 endef
 
 $(DEV): requirements/dev.txt pyproject.toml
-	$(install)
+	$(call install,PYTHON,3.11 or later)
 	@$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@
 
+# The emulator runs the built functions with its own Python, so that must be Lambda's.
+$(EMULATOR): requirements/emulator.txt
+	$(call install,LAMBDA_PYTHON,3.13)
+	@touch $@
+
 build/%/.installed: requirements/%.txt
-	$(install)
+	$(call install,PYTHON,3.11 or later)
 	@touch $@

@@ -9,6 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 SAM = ROOT / "build/sam/bin/sam"
+LAMBDA_PYTHON = ROOT / "build/emulator/bin/python3.13"
 REGION = "us-east-1"
 
 

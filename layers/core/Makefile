@@ -30,5 +30,5 @@ ifdef LAMBDA_PYTHON
 	$(LAMBDA_PYTHON) -m compileall -q -f --invalidation-mode unchecked-hash -d /opt/python "$(SITE)"
 else
 	echo "WARNING: python3.13 with pip is not on PATH, so the layer gets no bytecode." \
-		"It will work, but cold starts will take about three times as long."
+		"It will work, but its imports at each cold start will take about twice as long."
 endif
