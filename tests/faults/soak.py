@@ -15,7 +15,7 @@ READERS, DAYS, MIN_MESSAGES = 850, 15, 20_000
 
 # Seed: on_unknown and the chance of a fault at each call. A mail is resent only once, so with
 # "resend" the chance is one at which no mail is likely to be left in doubt twice.
-RUNS = {seed: ("resend", 0.004) for seed in range(1, 10)} | {10: ("hold", 0.02)}
+RUNS = dict.fromkeys(range(1, 10), ("resend", 0.004)) | {10: ("hold", 0.02)}
 
 
 def run(seed):

@@ -66,12 +66,13 @@ def test_the_claim_holds_when_powertools_lets_a_second_worker_in(stack):
         (record,) = aws.items(stack.aws, "IdempotencyTable")
         client = stack.rt.client("dynamodb")
         client.delete_item(TableName="IdempotencyTable", Key={"id": record["id"]})
+        once(stack, calls_ses, "die_after")  # so that its claim is what the first worker meets
         deliver(stack, "send", JOB)
 
     queue_mail(stack)
     once(stack, claims, forget_and_race)
     deliver(stack, "send", JOB)
-    assert (stack.ses.counts["requests"], states(stack)) == (1, ["sent"])
+    assert (stack.ses.counts["requests"], states(stack)) == (1, ["sending"])
 
 
 def test_a_claim_whose_reply_was_lost_still_sends(stack):

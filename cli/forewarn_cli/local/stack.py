@@ -31,7 +31,7 @@ def running(
     with ExitStack() as undo:
         url = undo.enter_context(wire.serving(lambda request: routes.route(stack, request), port))
         names = dns.Dns()
-        dns_server = undo.enter_context(dns.serving(names))
+        dns_server = undo.enter_context(dns.serving(names, port))
         undo.enter_context(patch.dict(os.environ, _sealed_environment(url), clear=True))
         operator, functions = local_session(_loader()), local_session(_loader())
         rt = operator_runtime(operator.client, routes.local_outputs(url, dns_server), folders)
