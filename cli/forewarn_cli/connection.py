@@ -54,6 +54,13 @@ ContentOption = Annotated[
 
 LOCAL_REGION = "us-east-1"
 THREADS = 16
+# The stack's parameters that `doctor` weighs. They are kept beside its outputs.
+WORKER_LIMITS = (
+    "SendConcurrency",
+    "UrgentConcurrency",
+    "ValidateConcurrency",
+    "FeedbackConcurrency",
+)
 
 
 def connect(
@@ -125,6 +132,10 @@ def _deployed(stack: str | None, profile: str | None, region: str | None) -> Run
     outputs = {entry["OutputKey"]: entry["OutputValue"] for entry in found.get("Outputs", [])}
     if "ControlTable" not in outputs:
         raise BadInput(f"stack {name!r} is not a finished Forewarn stack ({found['StackStatus']})")
+    given = {
+        entry["ParameterKey"]: entry["ParameterValue"] for entry in found.get("Parameters", [])
+    }
+    outputs |= {key: given[key] for key in WORKER_LIMITS if key in given}
     return operator_runtime(session.client, {**outputs, "StackName": name}, content_folders(None))
 
 

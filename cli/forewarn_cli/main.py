@@ -6,12 +6,10 @@ import sys
 from collections.abc import Callable
 
 import typer
-from botocore import exceptions as aws
 
-from forewarn.adapters import telemetry
-from forewarn.domain import errors
 from forewarn_cli import terminal
-from forewarn_cli.commands import files, mail, seeing, switch, trying
+from forewarn_cli.commands import auditing, files, mail, people, seeing, switch, trying
+from forewarn_cli.failures import EXPECTED, explain
 
 COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Try it on this machine": {
@@ -23,8 +21,12 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Subscriptions and people": {
         "read": files.read,
         "import": files.import_file,
+        "suppress": people.suppress,
+        "export": people.export,
+        "erase": people.erase,
     },
     "Run a stack": {
+        "doctor": seeing.doctor,
         "pause": switch.pause,
         "resume": switch.resume,
         "resolve": switch.resolve,
@@ -33,21 +35,10 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "See what happens": {
         "status": seeing.status,
         "show": seeing.show,
+        "report": auditing.report,
+        "forecast": auditing.forecast,
     },
 }
-
-EXPECTED = (
-    errors.BadContent,
-    errors.BadInput,
-    errors.Conflict,
-    errors.NotFound,
-    errors.TryLater,
-    errors.UnreadableItem,
-    aws.BotoCoreError,
-    aws.ClientError,
-    OSError,
-)
-SIGN_IN = "sign in (`aws configure` or `aws sso login`), or pass --profile or --local"
 
 
 def build_app() -> typer.Typer:
@@ -77,26 +68,3 @@ def run(arguments: list[str] | None = None) -> None:
         sys.exit(2)
     finally:
         logging.disable(logging.NOTSET)
-
-
-def explain(error: Exception) -> str:
-    """One line with the cause and the remedy."""
-    if isinstance(error, aws.ClientError):
-        code = error.response["Error"].get("Code", "")
-        words = error.response["Error"].get("Message", code)
-        if "AccessDenied" in code or "Authoriz" in code:
-            return (
-                f"AWS refused {error.operation_name}; allow it in IAM, or pass --profile: {words}"
-            )
-        if "Token" in code or code in ("UnrecognizedClientException", "SignatureDoesNotMatch"):
-            return f"AWS does not accept these credentials ({code}); {SIGN_IN}"
-        return f"{telemetry.describe(error)}: {words}"
-    if isinstance(error, aws.NoRegionError):
-        return "no AWS region is set; pass --region, or --local for the local stack"
-    if isinstance(error, aws.NoCredentialsError | aws.ProfileNotFound | aws.TokenRetrievalError):
-        return f"{error}; {SIGN_IN}"
-    if isinstance(error, aws.ConnectionError):
-        return f"{error}; check the network and --region"
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return str(error)

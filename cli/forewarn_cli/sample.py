@@ -14,7 +14,7 @@ from forewarn.domain.subscription import Tracked, write
 from forewarn.wiring import now
 from forewarn_cli.local.state import Stack
 
-COLUMNS = "id,email,name,plan,expires_at,confirmed,auto_renew,timezone,locale"
+COLUMNS = "id,email,name,plan,expires_at,confirmed,auto_renew,timezone,locale,last_reminded_at"
 SUBSCRIBERS = 80
 RENEW_CHANCE, UNSUBSCRIBE_CHANCE = 0.3, 0.04  # after each reminder
 
@@ -49,12 +49,15 @@ def write_sample(path: Path, start: date) -> None:
             domain = "nomail.example.com" if number % 40 == 0 else "example.com"
             email = f"{trouble or 'reader'}{number}@{domain}"
             plan = rng.choice(["Annual", "Annual", "Monthly"])
-            expiry = start + timedelta(days=rng.randint(8, 28) if trouble else rng.randint(1, 42))
+            expiry = start + timedelta(days=rng.randint(8, 28) if trouble else rng.randint(5, 44))
             confirmed = not trouble and number % 40 != 0 and rng.random() < 0.8
             renews = rng.random() < 0.3
             name = rng.choice(names)
+            # The business's former script has sent the 30-day reminders that were due.
+            first = expiry - timedelta(days=30)
+            reminded = first if plan == "Annual" and first < start else ""
             writer.writerow(
-                [f"S{number}", email, name, plan, expiry, confirmed, renews, zone, locale]
+                [f"S{number}", email, name, plan, expiry, confirmed, renews, zone, locale, reminded]
             )
 
 

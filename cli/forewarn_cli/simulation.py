@@ -7,19 +7,22 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from forewarn.adapters import ledger, table
 from forewarn.adapters.content import Folders
 from forewarn.domain import planning
 from forewarn.domain.errors import BadInput
 from forewarn.domain.message import Message
+from forewarn.domain.reminders import local_day
 from forewarn.domain.settings import Settings
 from forewarn.domain.subscription import LONGEST_LEAD, ZONE_SLACK, Tracked, merge
 from forewarn.domain.values import in_utc
 from forewarn.wiring import now
 from forewarn_cli import terminal
+from forewarn_cli.audit.report import write_report
 from forewarn_cli.importing import store_rows
-from forewarn_cli.local import aws, faults, runner, ses_mail, template
+from forewarn_cli.local import aws, faults, inbox, runner, ses_mail, template
 from forewarn_cli.local.stack import running
 from forewarn_cli.local.state import Stack
 from forewarn_cli.reading import Row
@@ -79,7 +82,7 @@ def simulate(rows: list[Row], run: Run) -> dict[str, Any]:
         _write_mail(stack, run.out / "mail")
         summary = _summary(stack, injected)
         (run.out / "summary.json").write_text(json.dumps(summary, indent=1), "utf-8")
-        _write_report(stack, run, end)
+        _write_report(stack, rows, run, end)
     return summary
 
 
@@ -89,14 +92,16 @@ def messages_in(stack: Stack) -> list[Message]:
     return sorted((table.read_item(ledger.TABLE, i) for i in own), key=lambda m: (m.owed_at, m.key))
 
 
-def _write_report(stack: Stack, run: Run, end: datetime) -> None:
-    from forewarn_cli import pages
-    from forewarn_cli.local.inbox import letter
-
-    rt = replace(stack.rt, now=lambda: end)
-    letters = [letter(mail) for mail in stack.ses.mail]
-    page = pages.render("inbox.html", letters=letters, total=len(letters), now=rt.now())
-    (run.out / "report.html").write_text(page, "utf-8")
+def _write_report(stack: Stack, rows: list[Row], run: Run, end: datetime) -> None:
+    """Its period runs on to the last expiry, so that every simulated subscription is in it."""
+    rules = stack.rt.settings.reminders
+    days = [run.start.date(), (end - DAY).date()]
+    for given in (row.given for row in rows):
+        days.append(
+            local_day(given["expires_at"], ZoneInfo(given.get("timezone") or rules.timezone))
+        )
+    letters = [inbox.letter(mail) for mail in stack.ses.mail]
+    write_report(replace(stack.rt, now=lambda: end), min(days), max(days), run.out, letters)
 
 
 def _write_mail(stack: Stack, folder: Path) -> None:

@@ -42,21 +42,24 @@ def note(text: str = "") -> None:
     print(plain(text), file=sys.stderr)
 
 
-def print_json(value: object) -> None:
-    print(json_text(value))
+def print_json(value: object, indent: int | None = None) -> None:
+    print(json_text(value, indent))
 
 
-def json_text(value: object) -> str:
-    return json.dumps(value, default=_jsonable)
+def json_text(value: object, indent: int | None = None) -> str:
+    return json.dumps(value, default=_jsonable, indent=indent)
 
 
 def print_table(
-    headers: Sequence[str] | None, rows: Iterable[Sequence[object]], stderr: bool = False
+    headers: Sequence[str] | None,
+    rows: Iterable[Sequence[object]],
+    stderr: bool = False,
+    right: Sequence[str] = (),  # the headers of columns of figures
 ) -> None:
     table = Table(box=None, pad_edge=False, show_header=headers is not None)
     rows = list(rows)
     for header in headers or [""] * max(map(len, rows), default=0):
-        table.add_column(header, overflow="fold")
+        table.add_column(header, overflow="fold", justify="right" if header in right else "left")
     for row in rows:
         table.add_row(*(Text(one_row("" if c is None else c)) for c in row))
     console = Console(stderr=stderr)

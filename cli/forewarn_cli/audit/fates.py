@@ -5,7 +5,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from forewarn.domain import reminders
 from forewarn.domain.contact import Contact
@@ -45,7 +45,8 @@ class Fate:
     outcome: str  # a key of words.OUTCOMES
     at: datetime  # when it went; or else when it will, or would have
     message: Message | None = None
-    owed_at: datetime | None = None  # from when its mail could go, if that is owed or has gone
+    opens_at: datetime | None = None  # only if it is owed, and has yet to be sent or skipped
+    late_by: timedelta | None = None  # only if it was sent
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,11 +157,11 @@ def _recorded(account: Account, step: Step | None, message: Message, lead: int, 
         # The record's own time starts when the scan wrote it, which would hide a late scan.
         since = _owed_since(account, view)
         first = step and since <= message.sent_at and reminders.send_time(term, step, since)
-        owed_at = min(first or message.owed_at, message.owed_at)
-        return Fate(lead, outcome, message.sent_at, message, owed_at)
+        late_by = message.sent_at - min(first or message.owed_at, message.owed_at)
+        return Fate(lead, outcome, message.sent_at, message, late_by=late_by)
     if outcome == "pending" and step and not account.closed_by:
         moment = reminders.send_time(term, step, view.now)
-        return Fate(lead, outcome, moment or message.owed_at, message, moment and message.owed_at)
+        return Fate(lead, outcome, moment or message.owed_at, message, moment and step.opens_at)
     return Fate(lead, outcome, message.claimed_at or message.owed_at, message)
 
 
@@ -187,7 +188,7 @@ def _unrecorded(account: Account, step: Step, others: Iterable[Message], view: V
     if moment is None or (is_open and not scan_will_look):
         return Fate(lead, "missed", step.opens_at)
     outcome = account.bar or ("due" if is_open else "upcoming")
-    return Fate(lead, outcome, moment, owed_at=step.opens_at)
+    return Fate(lead, outcome, moment, opens_at=step.opens_at)
 
 
 def _owed_since(account: Account, view: View) -> datetime:

@@ -5,8 +5,8 @@ from datetime import UTC, date, datetime
 VERDICTS = {
     "reminded": "Reminded",
     "ahead": "Still to come",
-    "not_reminded": "Not reminded, for a reason",
-    "held": "Held for your decision",
+    "not_reminded": "Not reminded",
+    "held": "Held",
     "missed": "Missed",
 }
 

@@ -1,6 +1,6 @@
-"""Commands that answer at once, since they scan no table: status and show."""
+"""Commands that answer at once, since they scan no table: status, show and doctor."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated
 
 import typer
@@ -9,8 +9,17 @@ from forewarn.adapters import control
 from forewarn.domain.control import Rules, Switch, stopped_by
 from forewarn_cli import health, terminal
 from forewarn_cli.audit.fates import View
-from forewarn_cli.connection import LocalOption, ProfileOption, RegionOption, StackOption, connect
+from forewarn_cli.connection import (
+    ContentOption,
+    LocalOption,
+    ProfileOption,
+    RegionOption,
+    StackOption,
+    connect,
+)
+from forewarn_cli.doctor import examination
 from forewarn_cli.people import dossier, story
+from forewarn_cli.project import content_folders
 from forewarn_cli.terminal import JsonOption
 
 
@@ -74,3 +83,38 @@ def show(
     terminal.say("\n\n".join(map("\n".join, parts)))
     if stop:
         terminal.say(f"\nSending is {health.STOPS[stop]}.")
+
+
+def doctor(
+    wait: Annotated[
+        int,
+        typer.Option(
+            min=0, metavar="SECONDS", help="How long to wait for the test mail's event; 0: no mail."
+        ),
+    ] = 60,
+    content: ContentOption = None,
+    stack: StackOption = None,
+    profile: ProfileOption = None,
+    region: RegionOption = None,
+    local: LocalOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Check what stands between a deploy and the inbox, and give the fix for each finding.
+
+    It mails only SES's mailbox simulator, even when paused, and buys no address check.
+    Exits with 1 if a check fails or cannot be made; a warning alone does not.
+    """
+    rt = connect(stack, profile, region, local)
+    findings = []
+    for finding in examination.examine(
+        replace(rt, content=content_folders(content)) if content else rt, wait
+    ):
+        findings.append(finding)
+        if not json:
+            terminal.say("\n".join(examination.lines(finding)))
+    problems = sum(finding.level in examination.PROBLEMS for finding in findings)
+    if json:
+        terminal.print_json({"findings": list(map(asdict, findings)), "problems": problems})
+    else:
+        terminal.say(f"\n{examination.summary(findings)}")
+    raise typer.Exit(1 if problems else 0)

@@ -50,7 +50,8 @@ def lambda_settings(account: Account) -> Reply:
 
 
 def is_for_sns(request: Request) -> bool:
-    return "/sns/aws4_request" in request.headers.get("authorization", "")
+    """Of the services that Forewarn calls, only SNS takes a form."""
+    return request.target == "/" and request.body.startswith(b"Action=")
 
 
 def sns(account: Account, request: Request) -> Reply:

@@ -2,14 +2,16 @@
 
 import json
 from dataclasses import asdict
+from urllib.parse import unquote
 
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import format_moment, parse_instant, parse_keys
 from forewarn.wiring import now
 from forewarn_cli import pages
-from forewarn_cli.local import aws, gateway, inbox, runner, ses, validators
+from forewarn_cli.connection import WORKER_LIMITS
+from forewarn_cli.local import account, aws, gateway, inbox, runner, ses, validators
 from forewarn_cli.local.state import Stack
-from forewarn_cli.local.template import outputs
+from forewarn_cli.local.template import outputs, resolve
 from forewarn_cli.local.wire import Reply, Request, json_reply
 
 INBOX_LENGTH = 200
@@ -19,6 +21,10 @@ def route(stack: Stack, request: Request) -> Reply | None:
     path = request.target.partition("?")[0].rstrip("/")
     if path.startswith(("/v2/", "/zerobounce/")):
         return _outside_service(stack, request, path)
+    if path == "/2016-08-19/account-settings":
+        return account.lambda_settings(stack.account)
+    if account.is_for_sns(request):
+        return account.sns(stack.account, request)
     try:
         if target := request.headers.get("x-amz-target"):
             return aws.answer(stack.aws, target, request.body)
@@ -31,7 +37,7 @@ def route(stack: Stack, request: Request) -> Reply | None:
 
 def local_outputs(url: str, dns_server: str) -> dict[str, str]:
     own = {"ApiUrl": url, "ZerobounceUrl": f"{url}/zerobounce", "DnsServer": dns_server}
-    return outputs() | own
+    return outputs() | {name: str(resolve({"Ref": name})) for name in WORKER_LIMITS} | own
 
 
 def _outside_service(stack: Stack, request: Request, path: str) -> Reply | None:
@@ -45,6 +51,9 @@ def _outside_service(stack: Stack, request: Request, path: str) -> Reply | None:
             return ses.get_account(stack.ses)
         case "email-address-insights":
             return validators.insights(stack.validators, request)
+        case operation if operation.startswith("identities/") and request.method == "GET":
+            name = unquote(operation.removeprefix("identities/"))
+            return account.email_identity(stack.account, stack.dns, name)
     return json_reply(404, {"message": "the SES stand-in has no such operation"})
 
 

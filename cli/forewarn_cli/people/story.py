@@ -11,7 +11,7 @@ from forewarn.domain.contact import Contact
 from forewarn.domain.message import Message, kind_of
 from forewarn.domain.subscription import as_json
 from forewarn.steps.api import message_json
-from forewarn_cli.audit.fates import AHEAD, Account, Case, Fate, View, accounts_of, outcome_of
+from forewarn_cli.audit.fates import Account, Case, Fate, View, accounts_of, outcome_of
 from forewarn_cli.audit.words import WAITS, counted, said, step_name, when
 from forewarn_cli.people.dossier import EVERY_LEAD, Dossier
 from forewarn_cli.terminal import one_row
@@ -52,6 +52,7 @@ def contact_json(contact: Contact) -> dict[str, Any]:
 
 def record_json(message: Message) -> dict[str, Any]:
     return message_json(message) | {
+        "key": message.key,
         "kind": kind_of(message),
         "outcome": outcome_of(message),
         "subscription_id": message.subscription_id,
@@ -185,7 +186,7 @@ def _next(terms: Terms) -> tuple[str, Fate] | None:
         for name, accounts in terms.items()
         for account in accounts
         for fate in account.fates
-        if fate.outcome in AHEAD and fate.owed_at and not account.bar
+        if fate.opens_at and not account.bar
     ]
     return min(ahead, key=lambda entry: entry[1].at, default=None)
 

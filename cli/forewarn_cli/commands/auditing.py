@@ -1,0 +1,203 @@
+"""Commands that read every subscription: report and forecast."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import date, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from forewarn import wiring
+from forewarn.adapters import control
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.capacity import UNLIMITED, Account, Budget
+from forewarn.domain.control import Rules, adopt
+from forewarn.domain.errors import BadInput
+from forewarn.domain.reminders import DAY
+from forewarn.domain.settings import Settings, rules_fingerprint
+from forewarn.domain.subscription import MAX_DAYS_BEFORE
+from forewarn.domain.values import in_utc, parse_keys, parse_moment
+from forewarn_cli import terminal
+from forewarn_cli.audit import report as reporting
+from forewarn_cli.audit import words
+from forewarn_cli.audit.cases import stored_cases
+from forewarn_cli.audit.fates import View
+from forewarn_cli.audit.totals import Totals, count_of, outcomes_of
+from forewarn_cli.connection import (
+    ContentOption,
+    LocalOption,
+    ProfileOption,
+    RegionOption,
+    StackOption,
+    connect,
+)
+from forewarn_cli.content_check import checked_settings
+from forewarn_cli.doctor.sending import CLIENT, limits_in
+from forewarn_cli.forecasting import outlook as outlooks
+from forewarn_cli.forecasting import sources, telling
+from forewarn_cli.project import content_folders
+from forewarn_cli.reading import Reading, Row, read_file
+from forewarn_cli.reading import options as flags
+from forewarn_cli.reading.output import explained
+from forewarn_cli.terminal import JsonOption
+
+USUAL_DAYS = 30
+LINES_SHOWN = 10
+
+
+def report(
+    first: Annotated[
+        str | None, typer.Option("--from", metavar="DATE", help="Default: 30 days ago.")
+    ] = None,
+    last: Annotated[
+        str | None, typer.Option("--to", metavar="DATE", help="Default: 30 days from now.")
+    ] = None,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where report.html and report.csv go.")
+    ] = Path("forewarn-report"),
+    stack: StackOption = None,
+    profile: ProfileOption = None,
+    region: RegionOption = None,
+    local: LocalOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Account for every subscription that expires in a period: reminded, why not, or missed.
+
+    Writes a page with charts, and a CSV. Exits with 1 if a reminder was missed.
+    """
+    since, until = _day("--from", first), _day("--to", last)
+    rt = connect(stack, profile, region, local)
+    today = rt.now().date()
+    since = since or min(today, until or today) - USUAL_DAYS * DAY
+    until = until or max(today, since) + USUAL_DAYS * DAY
+    if since > until:
+        raise BadInput(f"--from {since} is after --to {until}")
+    totals = reporting.write_report(rt, since, until, out)
+    files = {"page": out / reporting.PAGE, "csv": out / reporting.CSV}
+    if json:
+        terminal.print_json(reporting.as_json(totals) | files)
+    else:
+        _tell_totals(totals)
+        terminal.say(f"\nPage: {files['page']}\nCSV:  {files['csv']}")
+    raise typer.Exit(1 if count_of(totals, "missed") else 0)
+
+
+def forecast(
+    file: Annotated[
+        str | None,
+        typer.Argument(metavar="[FILE]", help="Subscriptions. Default: those in the stack."),
+    ] = None,
+    days: Annotated[int, typer.Option(min=1, max=3660, help="How many days.")] = USUAL_DAYS,
+    start: Annotated[
+        str | None,
+        typer.Option(metavar="DATE", help="For a file alone: from 00:00 UTC then. Default: now."),
+    ] = None,
+    quota: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="SES's daily quota. Default: the stack's, if any."),
+    ] = None,
+    content: ContentOption = None,
+    maps: flags.MapOption = None,
+    sets: flags.SetOption = None,
+    date_order: flags.DateOrderOption = None,
+    fields: flags.FieldOption = None,
+    times_in: flags.TimesInOption = None,
+    statuses: flags.StatusOption = None,
+    sheet: flags.SheetOption = None,
+    encoding: flags.EncodingOption = None,
+    stack: StackOption = None,
+    profile: ProfileOption = None,
+    region: RegionOption = None,
+    local: LocalOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Count the mail, the paid checks and the cost of the days ahead. Changes nothing.
+
+    A file needs no stack; name one too, to see what importing the file there would bring.
+    With --content, it uses rules that are not deployed yet.
+    Exits with 1 if the quota or the check budget falls short.
+    """
+    options = flags.read_options(
+        maps, sets, date_order, fields, times_in, statuses, sheet, encoding
+    )
+    first, needs_stack = _day("--start", start), file is None or stack or profile or region or local
+    if first and needs_stack:
+        raise BadInput("--start is for a file alone; a stack's forecast starts now")
+    rt = connect(stack, profile, region, local) if needs_stack else None
+    settings = rt.settings if rt and not content else checked_settings(content_folders(content))
+    rt = rt and replace(rt, settings=settings)
+    view = _view(rt, settings, first)
+    account = limits_in(rt.client(CLIENT).get_account()) if rt else None
+    if quota:
+        account = Account(account.per_second if account else UNLIMITED, quota)
+    spent = control.get(rt, Budget, control.month_of(view.now)).spent if rt else 0
+
+    outlook = outlooks.Outlook(view.now, days)
+    horizon = view.now.date() + (days + MAX_DAYS_BEFORE) * DAY
+    rows: Counter[str] = Counter()
+    with ExitStack() as held:
+        if file is not None:
+            good = _good_rows(held.enter_context(read_file(file, options)), rows)
+            outlooks.add_cases(outlook, sources.file_cases(good, view.now, horizon, rt), view)
+        elif rt:
+            outlooks.add_cases(outlook, stored_cases(rt, view.now.date(), horizon), view)
+    if rt:
+        outlooks.add_other_mail(outlook, sources.queued_mail(rt))
+    result = telling.as_json(
+        outlook, settings, sources.limits_for(settings.delivery, account), spent
+    )
+    (terminal.print_json if json else telling.tell)(result | {"rows_refused": rows["refused"]})
+    raise typer.Exit(1 if result["shortfalls"] or rows["refused"] else 0)
+
+
+def _view(rt: Runtime | None, settings: Settings, first: date | None) -> View:
+    if rt is None:
+        return View(settings, Rules(), in_utc(first) if first else wiring.now())
+    now = rt.now()  # rules that differ from the stack's are taken as deployed at this moment
+    return View(settings, adopt(control.get(rt, Rules), rules_fingerprint(settings), "", now), now)
+
+
+def _good_rows(reading: Reading, counts: Counter[str]) -> Iterator[Row]:
+    with terminal.progress("Reading", reading.count) as done:
+        for number, row in enumerate(reading.rows()):
+            counts["good" if isinstance(row, Row) else "refused"] += 1
+            if isinstance(row, Row):
+                yield row
+            elif counts["refused"] <= LINES_SHOWN:
+                terminal.note(f"line {row.line}: {explained(row)}")
+            if not number % 500:
+                done(number)
+    if not counts["good"]:
+        raise BadInput("no row of the file could be read")
+    if counts["refused"]:
+        refused = words.counted(counts["refused"], "row")
+        terminal.note(f"Left out: {refused} that cannot be read; see `forewarn read`.")
+
+
+def _day(flag: str, text: str | None) -> date | None:
+    day: date | None = parse_keys({flag: text}, {flag: parse_moment})[flag] if text else None
+    if isinstance(day, datetime):
+        raise BadInput(f"{flag}: give a date, such as 2027-06-01")
+    return day
+
+
+def _tell_totals(totals: Totals) -> None:
+    terms = words.counted(
+        totals.verdicts.total(), "subscription term ends", "subscription terms end"
+    )
+    terminal.say(f"{terms} from {totals.first} to {totals.last}.\n")
+    for verdict, name in words.VERDICTS.items():
+        terminal.say(f"{count_of(totals, verdict):9,}  {name}")
+        for outcome, count in outcomes_of(totals, verdict).items() if verdict != "missed" else ():
+            terminal.say(f"{count:15,}  {words.said(outcome)}")
+    if missed := totals.lists["missed"][:LINES_SHOWN]:
+        terminal.say("\nMissed (`forewarn show ID` tells more):")
+        rows = [(line.id, line.email, line.expires_on, line.steps) for line in missed]
+        terminal.print_table(["Id", "Address", "Expires", "Steps"], rows)
+    if too_late := totals.steps["too_late"]:
+        terminal.say(f"\n{words.counted(too_late, 'reminder')} could not go in time.")
+    if totals.unreachable:
+        terminal.say(f"\n{totals.unreachable:,} cannot be reached by mail; the page lists them.")

@@ -1,0 +1,213 @@
+"""Commands about people's wishes and their data: suppress, export and erase."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from forewarn.adapters import subscriptions
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.address import parse_address
+from forewarn.domain.errors import BadInput, NotFound
+from forewarn.domain.reminders import CATEGORY
+from forewarn.domain.values import one_of, parse_keys, parse_slug, shown
+from forewarn_cli import terminal
+from forewarn_cli.audit.words import counted
+from forewarn_cli.connection import LocalOption, ProfileOption, RegionOption, StackOption, connect
+from forewarn_cli.failures import EXPECTED, explain
+from forewarn_cli.people import dossier, erasing, exporting, suppressing
+from forewarn_cli.people.address_list import AddressList, Choice, read_addresses
+from forewarn_cli.people.suppressing import Bar
+from forewarn_cli.reading import options as flags
+from forewarn_cli.reading.output import explained, reject_as_json
+from forewarn_cli.terminal import JsonOption, YesOption
+
+REFUSED_SHOWN = 10
+_PANEL = "Reading the file"
+
+
+def suppress(
+    source: Annotated[
+        str, typer.Argument(metavar="FILE|ADDRESS", help="A list in any form that import reads.")
+    ],
+    kind: Annotated[
+        str,
+        typer.Option(
+            "--as",
+            metavar="KIND",
+            help="opt-out stops one category; bounce and complaint stop all mail; "
+            "invalid is a validator's verdict.",
+        ),
+    ] = "opt-out",
+    category: Annotated[str | None, typer.Option(help="Of an opt-out. Default: reminders.")] = None,
+    lift: Annotated[bool, typer.Option("--lift", help="Take that kind of bar away.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+    column: Annotated[
+        str | None, typer.Option(help="The addresses: a header, or #2.", rich_help_panel=_PANEL)
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN=VALUE",
+            help="Only such rows. A star is any value but empty or no.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = None,
+    every_row: Annotated[
+        bool, typer.Option("--every-row", help="Whatever its status.", rich_help_panel=_PANEL)
+    ] = False,
+    sheet: flags.SheetOption = None,
+    encoding: flags.EncodingOption = None,
+    stack: StackOption = None,
+    profile: ProfileOption = None,
+    region: RegionOption = None,
+    local: LocalOption = None,
+    yes: YesOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Load a former system's opt-outs or bounces, bar one address, or lift such a bar.
+
+    No import undoes it. Exits with 1 if some rows could not be read.
+    """
+    parse_keys(
+        {"--as": kind, "--category": category or CATEGORY},
+        {"--as": one_of(*suppressing.KINDS), "--category": parse_slug},
+    )
+    if category and kind != "opt-out":
+        raise BadInput(f"--category is for opt-outs; a {kind} stops all mail")
+    if "@" in source and "/" not in source and not Path(source).exists():
+        listed = AddressList({parse_address(source): None})
+    else:
+        options = flags.read_options(sheet=sheet, encoding=encoding)
+        listed = read_addresses(source, options, Choice(column, where or (), every_row))
+    for reject in listed.refused[:REFUSED_SHOWN]:
+        terminal.note(f"line {reject.line}: {explained(reject)}")
+    if not listed.addresses:
+        raise BadInput("no row could be read")
+
+    rt, bar = connect(stack, profile, region, local), Bar(kind, category or CATEGORY, lift)
+    addresses = list(listed.addresses)
+    wanted = suppressing.to_change(rt, addresses, bar)
+    (terminal.note if json else terminal.say)(_preview(listed, wanted, bar))
+    changed = 0
+    if not dry_run:
+        if wanted:
+            terminal.confirm("Go ahead?", yes)
+        # A lift that was cut short may have left reminders to plan, so it goes over all again.
+        changed = _change(rt, addresses if lift else wanted, bar)
+    if json:
+        counts = {"addresses": len(addresses), "to_change": len(wanted), "changed": changed}
+        refused = list(map(reject_as_json, listed.refused))
+        terminal.print_json(counts | {"left_out": listed.left_out, "refused": refused})
+    else:
+        terminal.say("This was a dry run." if dry_run else f"Done: {changed:,} changed.")
+    if lift and changed and kind in ("bounce", "complaint"):
+        terminal.note(
+            "SES keeps a list of its own: aws sesv2 delete-suppressed-destination "
+            "--email-address ADDRESS"
+        )
+    raise typer.Exit(1 if listed.refused else 0)
+
+
+def export(
+    address: Annotated[
+        str | None, typer.Argument(metavar="[ADDRESS]", help="One person. Default: everybody.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where the files go. Without it, one person is printed."),
+    ] = None,
+    stack: StackOption = None,
+    profile: ProfileOption = None,
+    region: RegionOption = None,
+    local: LocalOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Write subscriptions, contacts, messages and unsent bodies as files of JSON Lines.
+
+    `forewarn import DIR/subscriptions.jsonl` reads the subscriptions back unchanged.
+    """
+    if address is None and out is None:
+        raise BadInput("name a folder with --out DIR, or one person's address")
+    rt = connect(stack, profile, region, local)
+    damaged: list[str] = []
+    if address is None:
+        parts = exporting.everything(rt, damaged)
+    elif dossier.is_empty(person := dossier.gather(rt, parse_address(address))):
+        raise NotFound(f"nothing is stored for {shown(address)}; check the spelling")
+    else:
+        parts = exporting.one_person(rt, person)
+    if out is None:
+        terminal.print_json(parts, indent=None if json else 2)
+        return
+    counts = exporting.write_parts(parts, out)
+    for fault in damaged:
+        terminal.note(f"Left out: {fault}")
+    if json:
+        terminal.print_json({"out": out, **counts, "damaged": len(damaged)})
+    else:
+        terminal.say("\n".join(f"{n:9,}  {out / name}.jsonl" for name, n in counts.items()))
+    raise typer.Exit(1 if damaged else 0)
+
+
+def erase(
+    address: Annotated[str, typer.Argument(metavar="ADDRESS")],
+    stack: StackOption = None,
+    profile: ProfileOption = None,
+    region: RegionOption = None,
+    local: LocalOption = None,
+    yes: YesOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Remove a person's data from every table. This cannot be undone.
+
+    A hash of the address stays, so that no import or API call brings them back. Only their own
+    confirmed sign-up does. Exits with 1 if the address is the id of another's subscription.
+    """
+    address = parse_address(address)
+    rt = connect(stack, profile, region, local)
+    person = dossier.gather(rt, address)
+    others = erasing.other_addresses(rt, person)
+    found = f"{counted(len(person.subscriptions), 'subscription')} and "
+    terminal.note(f"{address} has {found}{counted(len(person.messages), 'message')}.")
+    terminal.confirm("Erase this person for good?", yes)
+    counts = erasing.erase(rt, address)
+    is_an_id = subscriptions.get(rt, address) is not None
+    if json:
+        terminal.print_json({**counts, "other_addresses": others, "complete": not is_an_id})
+    else:
+        terminal.say("Erased. Only a hashed marker stays.")
+    for other in others:
+        terminal.note(f"Their subscription has also used {other}; erase that too if it is theirs.")
+    if is_an_id:
+        terminal.note(f"Until then, {address} stays as that subscription's id.")
+        raise typer.Exit(1)
+
+
+def _preview(listed: AddressList, wanted: list[str], bar: Bar) -> str:
+    what = f"opt-out from {bar.category}" if bar.kind == "opt-out" else bar.kind
+    same = len(listed.addresses) - len(wanted)
+    parts = [f"{len(wanted):,} to {'lift' if bar.lift else 'record'} ({what})"]
+    parts += [f"{same:,} that this does not change"] if same else []
+    parts += [f"{counted(listed.left_out, 'row')} left out by --where"] if listed.left_out else []
+    parts += [f"{counted(len(listed.refused), 'row')} refused"] if listed.refused else []
+    examples = f"\nSuch as: {', '.join(wanted[:3])}" if len(listed.addresses) > 1 and wanted else ""
+    return (
+        f"{counted(len(listed.addresses), 'address', 'addresses')}: {'; '.join(parts)}.{examples}"
+    )
+
+
+def _change(rt: Runtime, addresses: list[str], bar: Bar) -> int:
+    changed = 0
+    try:
+        with terminal.progress("Writing", len(addresses)) as show:
+            for done, did_change in enumerate(suppressing.carry_out(rt, addresses, bar), 1):
+                changed += did_change
+                show(done)
+    except (KeyboardInterrupt, *EXPECTED) as error:
+        if not changed:
+            raise
+        why = explain(error) if isinstance(error, Exception) else "interrupted"
+        terminal.note(f"Stopped after at least {changed:,} changes: {why}. Run it again to finish.")
+        raise typer.Exit(1) from None
+    return changed

@@ -1,0 +1,1 @@
+"""Checks of what stands between a deploy and the inbox."""

@@ -1,0 +1,54 @@
+"""Running every check, so that one that cannot be made holds up no other."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+
+from dns.exception import DNSException
+
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.errors import ProviderDown, ProviderSilent
+from forewarn_cli.audit.words import counted
+from forewarn_cli.doctor import domain, sending, stack
+from forewarn_cli.doctor.finding import Finding
+from forewarn_cli.failures import EXPECTED, explain
+from forewarn_cli.terminal import one_row
+
+PROBLEMS = ("fail", "error")
+_MARKS = {"ok": "ok", "warn": "warn", "fail": "FAIL", "error": "ERROR", "skipped": "-"}
+_INDENT = " " * 20
+
+
+def examine(rt: Runtime, wait_seconds: int) -> Iterator[Finding]:
+    checks: dict[str, Callable[[Runtime], Iterable[Finding]]] = {
+        "account": sending.account,
+        "identity": domain.identity,
+        "dmarc": domain.dmarc,
+        "scan": stack.scan,
+        "alarms": stack.alarms,
+        "concurrency": stack.concurrency,
+        "validator": stack.validator,
+        "content": stack.content,
+        "round_trip": partial(sending.round_trip, wait_seconds=wait_seconds),
+    }
+    for name, check in checks.items():
+        try:
+            yield from check(rt)
+        except DNSException as error:
+            why = f"Not checked: DNS gave no answer ({type(error).__name__})."
+            yield Finding(name, "error", why, "Run it again, or from another network.")
+        except (*EXPECTED, ProviderDown, ProviderSilent) as error:
+            yield Finding(name, "error", f"Not checked: {explain(error)}")
+
+
+def lines(finding: Finding) -> Iterator[str]:
+    yield f"{_MARKS[finding.level]:7}{finding.check:13}{one_row(finding.text)}"
+    if finding.fix:
+        yield f"{_INDENT}{one_row(finding.fix)}"
+    yield from (f"{_INDENT}  {one_row(record)}" for record in finding.records)
+
+
+def summary(findings: Sequence[Finding]) -> str:
+    levels = Counter(finding.level for finding in findings)
+    unmade = f", {levels['error']} not checked" if levels["error"] else ""
+    return f"{counted(levels['fail'], 'problem')}, {counted(levels['warn'], 'warning')}{unmade}."

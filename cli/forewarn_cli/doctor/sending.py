@@ -1,0 +1,104 @@
+"""The SES account, and a mail's whole way there and back."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+from forewarn.adapters import control, ses
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.capacity import UNLIMITED, Account, limits_of
+from forewarn.domain.control import Heard
+from forewarn_cli import terminal
+from forewarn_cli.doctor.finding import Finding
+
+CLIENT = "sesv2:operator"  # unlike the sender's, it retries: SES answers these once a second
+MAILS_PER_WORKER = 7  # a second
+NEARLY_USED = 0.8
+
+
+def limits_in(reply: Mapping[str, Any]) -> Account:
+    """`reply` is GetAccount's."""
+    quota = reply["SendQuota"]
+    per_day = int(quota["Max24HourSend"])
+    return Account(
+        quota["MaxSendRate"], UNLIMITED if per_day < 0 else per_day, int(quota["SentLast24Hours"])
+    )
+
+
+def account(rt: Runtime) -> Iterator[Finding]:
+    client = rt.client(CLIENT)
+    reply = client.get_account()
+    standing = reply.get("EnforcementStatus", "HEALTHY")
+    case = "Answer the case that AWS opened in its Support Center."
+    if not reply.get("SendingEnabled") or standing == "SHUTDOWN":
+        yield Finding("account", "fail", "SES has turned off this account's sending.", case)
+    elif standing != "HEALTHY":
+        yield Finding("account", "warn", f"SES is reviewing this account ({standing}).", case)
+    else:
+        yield Finding("account", "ok", f"SES accepts mail in {client.meta.region_name}.")
+    if reply.get("ProductionAccessEnabled"):
+        yield Finding("sandbox", "ok", "The account has production access.")
+    else:
+        yield Finding(
+            "sandbox",
+            "fail",
+            "The account is in SES's sandbox, which mails only verified addresses.",
+            "Ask for production access: aws sesv2 put-account-details --production-access-enabled "
+            "--mail-type TRANSACTIONAL --website-url https://YOUR-SITE",
+        )
+    yield _quota(rt, limits_in(reply))
+
+
+def round_trip(rt: Runtime, wait_seconds: int) -> Iterator[Finding]:
+    if not wait_seconds:
+        yield Finding("round_trip", "skipped", "No test mail was sent (--wait 0).")
+        return
+    before, sent_at = control.get(rt, Heard).through, rt.now()
+    outcome = ses.probe(rt)
+    if outcome.result != "accepted":
+        what = "gave no answer to" if outcome.result == "unknown" else "refused"
+        text = f"SES {what} a mail to its simulator: {outcome.detail}"
+        fix = "Mend what is reported above, check your own right to ses:SendEmail, and try again."
+        yield Finding("round_trip", "fail", text, fix)
+    elif _hear_event(rt, before, sent_at, wait_seconds):
+        yield Finding(
+            "round_trip", "ok", "SES took a mail to its simulator, and its events arrive."
+        )
+    else:
+        yield Finding(
+            "round_trip",
+            "fail",
+            f"SES took a mail to its simulator, but no event came in {wait_seconds} seconds.",
+            "Try a longer --wait; then see docs/runbook.md#events-not-arriving",
+        )
+
+
+def _hear_event(rt: Runtime, before: datetime | None, sent_at: datetime, seconds: int) -> bool:
+    """Any newer event proves the path, and does so even if this machine's clock is wrong."""
+    with terminal.progress("Waiting for SES's event", seconds) as waited:
+        for second in range(seconds):
+            time.sleep(1)
+            through = control.get(rt, Heard).through
+            if through and (through != before or through == sent_at):
+                return True
+            waited(second + 1)
+    return False
+
+
+def _quota(rt: Runtime, allowed: Account) -> Finding:
+    ours = limits_of(rt.settings.delivery, allowed)
+    daily = "any number" if allowed.per_day == UNLIMITED else f"{allowed.per_day:,}"
+    text = f"SES allows {daily} a day and {allowed.per_second:g} a second"
+    more = "Ask for more in the Service Quotas console; `forewarn forecast` tells how much."
+    if ours.per_second > allowed.per_second or ours.per_day > allowed.per_day:
+        fix = f"Lower max_per_second or max_per_day. Or: {more}"
+        return Finding("quota", "warn", f"{text}, which is less than forewarn.toml asks for.", fix)
+    if allowed.sent_today >= NEARLY_USED * allowed.per_day:
+        return Finding("quota", "warn", f"{text}; {allowed.sent_today:,} are used.", more)
+    workers = math.ceil(ours.per_second / MAILS_PER_WORKER)
+    if workers > int(rt.names.get("SEND_CONCURRENCY", workers)):
+        fix = f"To use it: sam deploy --parameter-overrides SendConcurrency={workers}"
+        return Finding("quota", "warn", f"{text}, more than the stack's workers can send.", fix)
+    return Finding("quota", "ok", f"{text}; {allowed.sent_today:,} sent in the last day.")

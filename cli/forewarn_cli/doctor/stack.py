@@ -1,0 +1,122 @@
+"""The stack's own parts: its scan, alarms, workers, validator and content."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from botocore.exceptions import ClientError
+
+from forewarn.adapters import control, secret_store
+from forewarn.adapters.runtime import Runtime
+from forewarn.adapters.validators import zerobounce
+from forewarn.domain.capacity import Budget
+from forewarn.domain.control import Pulse, Switch, stopped_by
+from forewarn.domain.errors import BadContent
+from forewarn.domain.settings import FREE_PROVIDER
+from forewarn_cli import health
+from forewarn_cli.audit.words import counted, when
+from forewarn_cli.content_check import checked_settings
+from forewarn_cli.doctor.finding import Finding
+
+SPARE_WORKERS = 10  # for the scan, the API and the links, which have no limit of their own
+
+
+def scan(rt: Runtime) -> Iterator[Finding]:
+    scanned_at = control.get(rt, Pulse).scanned_at
+    if health.scan_is_silent(scanned_at, rt.now()):
+        text = f"The last scan was at {when(scanned_at)}." if scanned_at else "No scan has run."
+        fix = "After a deploy, wait a minute. Else see docs/runbook.md#scan-not-running"
+        yield Finding("scan", "fail", text, fix)
+    else:
+        yield Finding("scan", "ok", "The scan is running.")
+    if stop := stopped_by(control.get(rt, Switch), rt.now()):
+        text = f"Sending is {health.STOPS[stop]}."
+        if stop in health.BY_HAND:
+            yield Finding("switch", "warn", text)
+        else:
+            yield Finding("switch", "fail", text, "See docs/runbook.md#sending-stopped")
+
+
+def alarms(rt: Runtime) -> Iterator[Finding]:
+    topic = rt.names["ALARM_TOPIC"]
+    pages = rt.client("sns").get_paginator("list_subscriptions_by_topic").paginate(TopicArn=topic)
+    listed = [entry for page in pages for entry in page["Subscriptions"]]
+    # The address of another kind of subscriber, such as a webhook, may hold a key.
+    names = {
+        e["Endpoint"] if e["Protocol"] == "email" else e["Protocol"]: e["SubscriptionArn"]
+        for e in listed
+    }
+    again = (
+        f"aws sns subscribe --topic-arn {topic} --protocol email --notification-endpoint ADDRESS"
+    )
+    if confirmed := [name for name, arn in names.items() if arn.startswith("arn:")]:
+        yield Finding("alarms", "ok", f"Alarms go to {', '.join(confirmed)}.")
+    elif pending := [name for name, arn in names.items() if arn == "PendingConfirmation"]:
+        text = f"Alarms reach nobody: {', '.join(pending)} has not confirmed."
+        yield Finding("alarms", "fail", text, f"Follow the link that AWS mailed, or run: {again}")
+    else:
+        yield Finding("alarms", "fail", "Alarms reach nobody.", again)
+
+
+def concurrency(rt: Runtime) -> Iterator[Finding]:
+    limit = rt.client("lambda").get_account_settings()["AccountLimit"]
+    free = limit["UnreservedConcurrentExecutions"]
+    wanted = SPARE_WORKERS + sum(int(n) for k, n in rt.names.items() if k.endswith("_CONCURRENCY"))
+    text = f"Lambda runs {free:,} functions at once here; the stack may use {wanted:,}."
+    if free >= wanted:
+        yield Finding("concurrency", "ok", text)
+    else:
+        fix = "Mail is delayed under load. Raise Lambda's Concurrent executions in Service Quotas."
+        yield Finding("concurrency", "warn", text, fix)
+
+
+def validator(rt: Runtime) -> Iterator[Finding]:
+    rules = rt.settings.validation
+    spent = control.get(rt, Budget, control.month_of(rt.now())).spent
+    left = rules.max_checks_per_month - spent
+    if rules.provider == FREE_PROVIDER:
+        yield Finding("validator", "ok", "Free checks only, which need no key.")
+    elif left <= 0:
+        text = "The month's check budget is spent, so unchecked mail waits."
+        yield Finding("validator", "fail", text, "Raise max_checks_per_month, and deploy.")
+    elif rules.provider == "zerobounce":
+        yield _zerobounce(rt, left)
+    else:
+        text = f"SES's checks need no key; {spent:,} were bought this month, and none now."
+        yield Finding("validator", "ok", text)
+
+
+def content(rt: Runtime) -> Iterator[Finding]:
+    folder = rt.content[0]
+    try:
+        on_disk = checked_settings(rt.content)
+    except BadContent as error:
+        yield Finding("content", "fail", str(error), "Mend it, then try `forewarn preview`.")
+        return
+    yield Finding("content", "ok", f"The settings and templates in {folder} render.")
+    if replace(on_disk, source="") != replace(rt.settings, source=""):
+        text = "The stack runs with other settings than that folder's."
+        yield Finding("content", "warn", text, "Run `sam build && sam deploy`, or pass --content.")
+    link = rt.settings.reminders.renew_url
+    if link and urlsplit(link).hostname == "example.com":
+        text = f"Reminders link to {link}, which is a placeholder."
+        yield Finding("content", "warn", text, "Set reminders.renew_url in forewarn.toml.")
+
+
+def _zerobounce(rt: Runtime, budget_left: int) -> Finding:
+    secret = rt.names["VALIDATOR_SECRET"]
+    store = f"aws secretsmanager put-secret-value --secret-id {secret} --secret-string file://KEY"
+    try:
+        secret_store.read(rt, "VALIDATOR_SECRET")
+    except ClientError as error:
+        if error.response["Error"].get("Code") != "ResourceNotFoundException":
+            raise
+        return Finding("validator", "fail", "No ZeroBounce key is stored.", store)
+    balance = zerobounce.credits_left(rt)
+    if balance < 0:
+        return Finding("validator", "fail", "ZeroBounce does not accept the stored key.", store)
+    text = f"ZeroBounce accepts the key, which has {counted(balance, 'credit')}."
+    if balance < budget_left:
+        fix = f"Buy more: the month's budget allows another {budget_left:,} checks."
+        return Finding("validator", "warn" if balance else "fail", text, fix)
+    return Finding("validator", "ok", text)

@@ -1,0 +1,42 @@
+"""Failures that a command expects, each told in one line with its remedy."""
+
+from botocore import exceptions as aws
+
+from forewarn.adapters import telemetry
+from forewarn.domain import errors
+
+EXPECTED = (
+    errors.BadContent,
+    errors.BadInput,
+    errors.Conflict,
+    errors.NotFound,
+    errors.TryLater,
+    errors.UnreadableItem,
+    aws.BotoCoreError,
+    aws.ClientError,
+    OSError,
+)
+SIGN_IN = "sign in (`aws configure` or `aws sso login`), or pass --profile or --local"
+
+
+def explain(error: Exception) -> str:
+    """One line with the cause and the remedy."""
+    if isinstance(error, aws.ClientError):
+        code = error.response["Error"].get("Code", "")
+        words = error.response["Error"].get("Message", code)
+        if "AccessDenied" in code or "Authoriz" in code:
+            return (
+                f"AWS refused {error.operation_name}; allow it in IAM, or pass --profile: {words}"
+            )
+        if "Token" in code or code in ("UnrecognizedClientException", "SignatureDoesNotMatch"):
+            return f"AWS does not accept these credentials ({code}); {SIGN_IN}"
+        return f"{telemetry.describe(error)}: {words}"
+    if isinstance(error, aws.NoRegionError):
+        return "no AWS region is set; pass --region, or --local for the local stack"
+    if isinstance(error, aws.NoCredentialsError | aws.ProfileNotFound | aws.TokenRetrievalError):
+        return f"{error}; {SIGN_IN}"
+    if isinstance(error, aws.ConnectionError):
+        return f"{error}; check the network and --region"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)

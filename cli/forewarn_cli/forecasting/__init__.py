@@ -1,0 +1,1 @@
+"""The mail, the paid checks and the cost of the days ahead."""

@@ -1,0 +1,178 @@
+"""The addresses in a former system's list of opt-outs or bounces."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from forewarn.domain.errors import BadInput
+from forewarn.domain.values import shown
+from forewarn_cli.reading import ReadOptions, Reject, Table, open_table
+from forewarn_cli.reading.cells import read_address, read_flag
+from forewarn_cli.reading.headers import candidates, columns_named, fold, listed
+from forewarn_cli.reading.records import Cells
+from forewarn_cli.reading.tables import names_an_address
+
+SAMPLE = 200  # rows that are looked at to find the addresses
+# A column with such a name may say that only some of the rows are meant.
+_AGAINST = re.compile("unsub|opt(ed)?out|bounce|suppress|complain|donot|blocked")
+_TELLING = re.compile(f"{_AGAINST.pattern}|subscribed|opt(ed)?in$|consent|status|state$|event")
+# These differ from row to row in any list. What tells is whether a row has one.
+_DETAIL = re.compile("(at|on|id|code|reason|count)$|date|time|campaign")
+
+
+@dataclass(frozen=True)
+class Choice:
+    column: str | None = None
+    where: Sequence[str] = ()  # each COLUMN=VALUE
+    every_row: bool = False
+
+
+@dataclass
+class AddressList:
+    addresses: dict[str, None] = field(default_factory=dict)  # each once, in the file's order
+    refused: list[Reject] = field(default_factory=list)
+    left_out: int = 0  # by --where
+
+
+def read_addresses(path: str, options: ReadOptions, choice: Choice) -> AddressList:
+    found = AddressList()
+    with open_table(path, options, lambda cells: _is_header(cells, choice)) as table:
+        header = _header(table)
+        place = _address_column(table, header, choice.column)
+        tests = [_test(header, condition) for condition in choice.where]
+        if not tests and not choice.every_row:
+            _refuse_mixed_list(table, header, place)
+        for entry in table.rows():
+            if isinstance(entry, Reject):
+                found.refused.append(entry)
+            else:
+                _add(found, entry, header, place, tests)
+    if not found.addresses and found.left_out:
+        raise BadInput(f"none of the {found.left_out:,} rows matches --where")
+    return found
+
+
+def _is_header(cells: Sequence[str], choice: Choice) -> bool:
+    if any("@" in cell for cell in cells):
+        return False
+    named = choice.column and fold(choice.column) in filter(None, map(fold, cells))
+    return bool(
+        named or "email" in candidates(cells) or (len(cells) > 1 and names_an_address(cells))
+    )
+
+
+def _header(table: Table) -> Sequence[str]:
+    if table.header:
+        return table.header
+    width = max((len(cells) for _, cells in islice(_rows(table), SAMPLE)), default=0)
+    return [f"#{place + 1}" for place in range(width)]
+
+
+def _address_column(table: Table, header: Sequence[str], wanted: str | None) -> int:
+    if wanted:
+        return _column(header, wanted, "--column")
+    sample = [cells for _, cells in islice(_rows(table), SAMPLE)]
+    if not sample:
+        raise BadInput("the file has no rows")
+    holding = [n for n in range(len(header)) if any(_is_address(_cell(r, n)) for r in sample)]
+    places = [n for n in candidates(header).get("email", []) if n in holding] or holding
+    if not places:
+        raise BadInput(f"no column holds email addresses; the file has {listed(header)}")
+    if len(places) > 1:
+        names = " and ".join(shown(header[place]) for place in places[:5])
+        raise BadInput(f"{names} each hold addresses; choose one with --column")
+    return places[0]
+
+
+def _refuse_mixed_list(table: Table, header: Sequence[str], address_at: int) -> None:
+    """A whole customer list, loaded as opt-outs, would silence everybody."""
+    for place, name in enumerate(header):
+        if place == address_at or not _TELLING.search(fold(name)):
+            continue
+        is_detail = _DETAIL.search(fold(name))
+        seen: dict[bool | str, str] = {}
+        for _, cells in _rows(table):
+            if "@" in _cell(cells, address_at):
+                meaning = _meaning(_cell(cells, place))
+                seen.setdefault(
+                    bool(meaning) if is_detail else meaning, _cell(cells, place).strip()
+                )
+            if len(seen) > 1:
+                break
+        if len(seen) > 1 or (not is_detail and any(_wants_mail(name, value) for value in seen)):
+            raise BadInput(
+                f"the column {shown(name)} holds {' and '.join(map(shown, seen.values()))}, so not "
+                f"every row may be meant; pick rows with --where {shown(name + '=VALUE')}, "
+                "or pass --every-row"
+            )
+
+
+def _wants_mail(column: str, meaning: bool | str) -> bool:
+    if isinstance(meaning, bool):
+        return meaning != bool(_AGAINST.search(fold(column)))
+    return meaning in ("active", "subscribed", "delivered")
+
+
+def _test(header: Sequence[str], condition: str) -> Callable[[Sequence[str]], bool]:
+    name, sign, text = condition.partition("=")
+    if not sign:
+        raise BadInput(f"--where takes COLUMN=VALUE, or COLUMN=* for any, not {shown(condition)}")
+    place, wanted = _column(header, name.strip(), "--where"), _meaning(text)
+    if text.strip() == "*":
+        return lambda cells: bool(_meaning(_cell(cells, place)))
+    return lambda cells: _meaning(_cell(cells, place)) == wanted
+
+
+def _add(
+    found: AddressList,
+    entry: Cells,
+    header: Sequence[str],
+    place: int,
+    tests: Sequence[Callable[[Sequence[str]], bool]],
+) -> None:
+    line, cells = entry
+    if not any("@" in cell for cell in cells) and list(map(fold, cells)) == list(map(fold, header)):
+        return  # the header once more, where two files were joined
+    if "".join(cells[len(header) :]).strip() and (tests or "@" in "".join(cells[len(header) :])):
+        reason = f"has {len(cells)} cells under {len(header)} headers; is a separator not quoted?"
+        found.refused.append(Reject(line, None, reason, None, cells))
+    elif not all(test(cells) for test in tests):
+        found.left_out += 1
+    else:
+        try:
+            found.addresses[read_address(_cell(cells, place))] = None
+        except BadInput as error:
+            found.refused.append(Reject(line, header[place], str(error), None, cells))
+
+
+def _column(header: Sequence[str], name: str, flag: str) -> int:
+    places = columns_named(header, name)
+    if len(places) > 1:
+        raise BadInput(f"{flag}: several columns are {shown(name)}; name one as #{places[0] + 1}")
+    if not places:
+        raise BadInput(f"{flag}: there is no column {shown(name)}; the file has {listed(header)}")
+    return places[0]
+
+
+def _meaning(cell: str) -> bool | str:
+    """Yes and no in any spelling, and other text without its case or punctuation."""
+    try:
+        return read_flag(cell)
+    except BadInput:
+        return fold(cell)
+
+
+def _is_address(cell: str) -> bool:
+    try:
+        return "@" in cell and bool(read_address(cell))
+    except BadInput:
+        return False
+
+
+def _rows(table: Table) -> Iterator[Cells]:
+    return (entry for entry in table.rows() if not isinstance(entry, Reject))
+
+
+def _cell(cells: Sequence[str], place: int) -> str:
+    return cells[place] if place < len(cells) else ""

@@ -1,0 +1,41 @@
+"""Writing files that hold people's data: whole or not at all, and for their owner's eyes only."""
+
+import csv
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import TextIO
+
+from forewarn.domain.values import format_moment
+from forewarn_cli.reading import safe_cell
+
+
+@contextmanager
+def new_file(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
+    """An earlier file of that name stays until this one is complete."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(handle, "w", encoding=encoding, errors="replace", newline="") as file:
+            yield file
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+@contextmanager
+def new_csv(path: Path, header: Sequence[str]) -> Iterator[Callable[[Sequence[object]], object]]:
+    """Yields a function that adds a row, in which a spreadsheet will find no formula."""
+    with new_file(path, "utf-8-sig") as file:  # the byte-order mark is for Excel
+        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+        writer.writerow(header)
+        yield lambda row: writer.writerow(map(_cell, row))
+
+
+def _cell(value: object) -> str | None:
+    if isinstance(value, date):
+        return format_moment(value)
+    return "" if value is None else safe_cell(str(value))
