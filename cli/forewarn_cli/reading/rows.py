@@ -130,16 +130,16 @@ def make_recipe(
 
 
 def read_row(recipe: Recipe, line: int, cells: list[str]) -> Row | Reject | None:
-    """None for a row that is not data: a total, a comment, hints or the header once more."""
+    """None for a row that is not data."""
     count = len(cells)
     if count != len(recipe.columns.header) and (fault := _fit(recipe, line, cells)):
-        return None if _is_remark(recipe, cells) else fault
+        return None if is_remark(cells, recipe.columns.header) else fault
     given = {}
     try:
         for key, index, parse in recipe.steps:
             given[key] = parse(cells[index])
     except BadInput as error:
-        if _is_remark(recipe, cells):
+        if not recipe.keyed and is_remark(cells, recipe.columns.header):
             return None
         return Reject(
             line, recipe.columns.header[index], str(error), _whose(recipe, cells, count), cells
@@ -230,15 +230,14 @@ def _whose(recipe: Recipe, cells: list[str], count: int) -> str | None:
     return recipe.id_of(cells)
 
 
-def _is_remark(recipe: Recipe, cells: list[str]) -> bool:
-    if recipe.keyed:
-        return False
+def is_remark(cells: Sequence[str], header: Sequence[str]) -> bool:
+    """Whether a row is a total, a comment, units or the header once more."""
     filled = [cell for cell in map(read.trimmed, cells) if cell]
     if not filled or (len(filled) == 1 and _SIGNATURE.match(filled[0])):
         return True
     if any("@" in cell for cell in filled):
         return False
-    if is_repeat(filled, recipe.columns.header) or all(map(_HINT.fullmatch, filled)):
+    if is_repeat(filled, header) or all(map(_HINT.fullmatch, filled)):
         return True
     # A row with a date in it is somebody's, even if it lacks an address and is called "Count".
     dated = any(re.search(r"\d[-/.]\d+[-/.]\d|\d{8}", cell) for cell in filled[1:])
