@@ -108,6 +108,15 @@ def test_a_former_systems_reminder_is_not_repeated(start):
     assert send_times(stack) == ["06-27 09:00", "06-29 09:00"]
 
 
+def test_a_waiting_reminder_that_a_former_system_sent_meanwhile_is_not_late(stack):
+    subscribe(stack)
+    stack.move_clock(at("06-20 09:00"))
+    runner.scan(stack)
+    subscribe(stack, last_reminded_at="2027-06-20")
+    run(stack, "06-22")
+    assert (states(stack), stack.metrics["TooLate"]) == (["no_longer_owed"], 0)
+
+
 def test_an_expiry_early_tomorrow_is_tomorrow(start):
     stack = start(at("06-29"))
     subscribe(stack, expires_at="2027-06-30T08:00:00Z")

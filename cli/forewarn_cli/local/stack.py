@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime
-from functools import cache, partial
-from typing import Any
+from functools import partial
 from unittest.mock import patch
 
 import boto3
-import botocore.loaders
+import botocore
 
 from forewarn import wiring
 from forewarn.adapters import control
@@ -33,7 +32,7 @@ def running(
         names = dns.Dns()
         dns_server = undo.enter_context(dns.serving(names, port))
         undo.enter_context(patch.dict(os.environ, _sealed_environment(url), clear=True))
-        operator, functions = local_session(_loader()), local_session(_loader())
+        operator, functions = local_session(), local_session()
         rt = operator_runtime(operator.client, routes.local_outputs(url, dns_server), folders)
         stack = Stack(
             url=url,
@@ -81,9 +80,3 @@ def _sealed_environment(url: str) -> dict[str, str]:
         "AWS_ENDPOINT_URL": url,
         "NO_PROXY": "*",
     }
-
-
-@cache
-def _loader() -> Any:
-    """Shared by all sessions, since reading the service models is most of a session's cost."""
-    return botocore.loaders.create_loader()

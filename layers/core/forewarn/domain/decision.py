@@ -93,10 +93,10 @@ def _reminder_timing(
     term = reminders.term_of(tracked, settings.reminders)
     if term is None or term_date(tracked.subscription) != message.term:
         return Skip("renewed")
-    for step in reminders.steps_ahead(term, now):
-        if step.days_before == message.days_before:
-            moment = reminders.send_time(term, step, now)
-            if moment and moment > now:
-                return Wait(moment, "send_hours")
-            return Go(reminders.good_until(term, step, now))
-    return Skip("too_late")
+    step = next((step for step in term.steps if step.days_before == message.days_before), None)
+    if step is None or reminders.left_out(term, step, step.opens_at):
+        return Skip("no_longer_owed")
+    moment = reminders.send_time(term, step, now)
+    if moment is None:
+        return Skip("too_late")
+    return Wait(moment, "send_hours") if moment > now else Go(reminders.good_until(term, step, now))
