@@ -6,13 +6,15 @@ import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cache, partial
+from http.client import HTTPException
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, build_opener
 
 import boto3
+import botocore.loaders
 import botocore.session
 import typer
 from botocore.config import Config
@@ -25,7 +27,7 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain.control import Rules
 from forewarn.domain.errors import BadInput
 from forewarn.domain.message import NEVER
-from forewarn.domain.settings import parse_settings
+from forewarn.domain.settings import Sender, Settings, parse_settings
 from forewarn_cli.project import content_folders
 
 _PANEL = "Which stack"
@@ -71,7 +73,8 @@ def connect(
         raise BadInput("--local cannot be given with --stack, --profile or --region")
     rt = _local(local.rstrip("/")) if local else _deployed(stack, profile, region)
     published = control.get(rt, Rules).settings  # empty until the stack's first scan
-    return replace(rt, settings=parse_settings(published)) if published else rt
+    settings = parse_settings(published) if published else load_settings(rt.content[0])
+    return replace(rt, settings=settings)
 
 
 def operator_runtime(
@@ -80,20 +83,37 @@ def operator_runtime(
     folders: Folders,
     now: Callable[[], datetime] = wiring.now,
 ) -> Runtime:
-    names = {re.sub("(?<=.)(?=[A-Z])", "_", key).upper(): value for key, value in outputs.items()}
-    clients = wiring.clients(make_client)
-    return Runtime(clients, names, load_settings(folders[0]), folders, now, NEVER, THREADS)
+    return replace(
+        _unsettled(make_client, outputs, folders, now), settings=load_settings(folders[0])
+    )
 
 
-def local_session(loader: Any = None) -> Any:
+def local_session() -> Any:
     """A boto3 session that reads none of the user's AWS configuration or credentials."""
     unset = dict.fromkeys(("profile", "ca_bundle"), (None, None, None, None))
     no_files = dict.fromkeys(("config_file", "credentials_file"), (None, None, "", None))
     core = botocore.session.Session(unset | no_files)
-    if loader:
-        core.register_component("data_loader", loader)
+    core.register_component("data_loader", _loader())
     core.set_default_client_config(Config(proxies={}))
     return boto3.Session("local", "local", region_name=LOCAL_REGION, botocore_session=core)
+
+
+def _unsettled(
+    make_client: Callable[..., Any],
+    outputs: Mapping[str, str],
+    folders: Folders,
+    now: Callable[[], datetime] = wiring.now,
+) -> Runtime:
+    """Without the settings on disk: a half-edited forewarn.toml must not stand in `pause`'s way."""
+    names = {re.sub("(?<=.)(?=[A-Z])", "_", key).upper(): value for key, value in outputs.items()}
+    clients = wiring.clients(make_client)
+    return Runtime(clients, names, Settings(Sender("")), folders, now, NEVER, THREADS)
+
+
+@cache
+def _loader() -> Any:
+    """Shared by all sessions, since reading the service models is most of a session's cost."""
+    return botocore.loaders.create_loader()
 
 
 def _local(url: str) -> Runtime:
@@ -102,13 +122,13 @@ def _local(url: str) -> Runtime:
     try:
         with build_opener(ProxyHandler({})).open(f"{url}/_local/stack", timeout=60) as response:
             about = json.load(response)
-    except (OSError, ValueError):
+        then = datetime.fromisoformat(about["now"])
+    except (OSError, HTTPException, ValueError, KeyError, TypeError):
         raise BadInput(f"no local stack answers at {url}; start one: forewarn local") from None
-    then = datetime.fromisoformat(about["now"])
     ahead: timedelta = then - wiring.now()
     now = (lambda: then) if about["frozen"] else (lambda: wiring.now() + ahead)
     make_client = partial(local_session().client, endpoint_url=url)
-    return operator_runtime(make_client, about["outputs"], tuple(map(Path, about["content"])), now)
+    return _unsettled(make_client, about["outputs"], tuple(map(Path, about["content"])), now)
 
 
 def _deployed(stack: str | None, profile: str | None, region: str | None) -> Runtime:
@@ -136,7 +156,7 @@ def _deployed(stack: str | None, profile: str | None, region: str | None) -> Run
         entry["ParameterKey"]: entry["ParameterValue"] for entry in found.get("Parameters", [])
     }
     outputs |= {key: given[key] for key in WORKER_LIMITS if key in given}
-    return operator_runtime(session.client, {**outputs, "StackName": name}, content_folders(None))
+    return _unsettled(session.client, {**outputs, "StackName": name}, content_folders(None))
 
 
 def _samconfig() -> dict[str, Any]:

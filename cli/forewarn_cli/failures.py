@@ -16,6 +16,14 @@ EXPECTED = (
     aws.ClientError,
     OSError,
 )
+_NOT_SIGNED_IN = (
+    aws.CredentialRetrievalError,
+    aws.NoCredentialsError,
+    aws.PartialCredentialsError,
+    aws.ProfileNotFound,
+    aws.SSOError,
+    aws.TokenRetrievalError,
+)
 SIGN_IN = "sign in (`aws configure` or `aws sso login`), or pass --profile or --local"
 
 
@@ -33,7 +41,7 @@ def explain(error: Exception) -> str:
         return f"{telemetry.describe(error)}: {words}"
     if isinstance(error, aws.NoRegionError):
         return "no AWS region is set; pass --region, or --local for the local stack"
-    if isinstance(error, aws.NoCredentialsError | aws.ProfileNotFound | aws.TokenRetrievalError):
+    if isinstance(error, _NOT_SIGNED_IN):
         return f"{error}; {SIGN_IN}"
     if isinstance(error, aws.ConnectionError):
         return f"{error}; check the network and --region"

@@ -9,6 +9,7 @@ from datetime import date
 from pathlib import Path
 from typing import TextIO
 
+from forewarn.domain.errors import BadInput
 from forewarn.domain.values import format_moment
 from forewarn_cli.reading import safe_cell
 
@@ -16,6 +17,8 @@ from forewarn_cli.reading import safe_cell
 @contextmanager
 def new_file(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
     """An earlier file of that name stays until this one is complete."""
+    if path.parent.is_file():
+        raise BadInput(f"{path.parent} is a file; name a folder")
     path.parent.mkdir(parents=True, exist_ok=True)
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:

@@ -45,8 +45,10 @@ class Run:
 
 def in_period(rows: Iterable[Row], settings: Settings, run: Run) -> list[Row]:
     """The rows that expire in the period, or can be mailed or checked in it."""
-    end, kept = run.start + run.days * DAY, []
+    end, kept, confirmed = run.start + run.days * DAY, [], set()
     for row in rows:
+        if row.given.get("confirmed"):
+            confirmed.add(hash(row.given["email"]))
         expiry = row.given.get("expires_at")
         if not expiry or not run.start - ZONE_SLACK < in_utc(expiry) < end + LONGEST_LEAD:
             continue
@@ -59,7 +61,14 @@ def in_period(rows: Iterable[Row], settings: Settings, run: Run) -> list[Row]:
                 "too many to simulate; use fewer --days or a sample of the file, or run "
                 "`forewarn forecast FILE`, which counts mail and cost for a file of any size"
             )
-    return kept
+    # A stack pays for no address that another subscription confirms, even one left out here.
+    confirmed -= {hash(row.given["email"]) for row in kept if row.given.get("confirmed")}
+    return [
+        row._replace(verdict=row.verdict or "valid")
+        if hash(row.given["email"]) in confirmed
+        else row
+        for row in kept
+    ]
 
 
 def simulate(rows: list[Row], run: Run) -> dict[str, Any]:

@@ -78,8 +78,10 @@ def confirm(question: str, agreed: bool, flag: str = "--yes") -> None:
         return
     if not can_ask():
         raise BadInput(f"nothing was done: there is no terminal to ask on; pass {flag} to go ahead")
-    if not typer.confirm(plain(question), err=True):
-        raise BadInput("nothing was done")
+    try:
+        typer.confirm(plain(question), err=True, abort=True)
+    except typer.Abort:  # no, Ctrl-C or Ctrl-D
+        raise BadInput("nothing was done") from None
 
 
 @contextmanager

@@ -154,6 +154,13 @@ def test_a_broken_template_and_undeployed_settings_are_found(ready, tmp_path):
     assert list(faults(stack, "--content", draft, code=0)) == [("content", "warn")]
 
 
+def test_a_half_edited_settings_file_is_a_finding_and_stops_no_other_command(ready):
+    stack = ready()
+    (stack.rt.content[0] / "forewarn.toml").write_text("[sender")
+    assert list(faults(stack, "--wait", 0)) == [("content", "fail")]
+    assert answer(stack, "pause") == {"paused": True}
+
+
 def test_a_check_that_cannot_be_made_is_no_pass_and_holds_up_no_other(ready, monkeypatch):
     stack = ready()
     stack.dns.misbehave = lambda _: "servfail"

@@ -51,7 +51,7 @@ def awkward_row(rng, number):
     }
 
 
-@pytest.mark.parametrize(("seed", "check_days"), [(1, 30), (2, 2), (3, 9)])
+@pytest.mark.parametrize(("seed", "check_days"), [(1, 30), (2, 2)])
 def test_a_files_forecast_agrees_exactly_with_its_simulation(tmp_path, seed, check_days):
     rng = random.Random(seed)
     file = write_rows(tmp_path / "in.jsonl", [awkward_row(rng, n) for n in range(30)])

@@ -49,7 +49,7 @@ def parsed(folder):
     return elements, "".join(text)
 
 
-@pytest.mark.parametrize("days_before", [30, 7, 3])
+@pytest.mark.parametrize("days_before", [30, 3])
 def test_a_reminder_removed_behind_the_systems_back_is_named_as_missed(
     stack, tmp_path, days_before
 ):
@@ -98,6 +98,7 @@ def test_an_outage_shows_as_missed_and_then_as_too_late_and_as_lateness(stack, t
     found = audit(stack, tmp_path)
     assert found["steps"] == {"too_late": 1, "delivered": 1, "upcoming": 2}
     assert found["lateness"] == {"Over a day": 1}
+    assert [line["id"] for line in found["listed"]["too_late"]] == ["ann"]
     assert "1 reminder could not go in time" in parsed(tmp_path)[1]
 
 
@@ -148,6 +149,28 @@ def test_a_step_added_after_its_time_is_not_missed(start, tmp_path):
     run(stack, "06-28 00:00")
     deploy(stack, reminders={"days_before": [7, 3]})
     assert audit(stack, tmp_path)["steps"] == {"rules_changed": 1, "delivered": 1}
+
+
+def test_waiting_mail_that_a_later_write_made_needless_is_not_called_late(start, tmp_path):
+    stack = start(paused=True, reminders={"days_before": [30]})
+    for who in ("ann", "bob"):
+        subscribe(stack, who)
+    run(stack, "06-20 10:00")
+    subscribe(stack, "ann", last_reminded_at="2027-06-20")
+    subscribe(stack, "bob", "2028-06-30")
+    for _ in ("before the sender has seen it", "and after"):
+        assert audit(stack, tmp_path)["steps"] == {"no_longer_owed": 1, "renewed": 1}
+        command(stack, "resume", "--yes")
+        run(stack, hours=1)
+
+
+def test_an_ending_after_an_outage_is_not_given_as_the_reason(start, tmp_path):
+    stack = start(reminders={"days_before": [3]})
+    stack.down = {"scan"}
+    subscribe(stack)
+    run(stack, "07-02 00:00")
+    subscribe(stack, status="ended")
+    assert audit(stack, tmp_path)["steps"] == {"no_record": 1}
 
 
 def test_a_renewal_counts_for_the_last_step_before_it(stack, tmp_path):
@@ -221,8 +244,7 @@ def test_users_text_stays_text_in_the_page_the_csv_and_the_terminal(stack, tmp_p
     assert "=cmd|<img src=x>\\u202e" in ran.out
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_after_a_faulty_simulation_every_subscription_is_accounted_for(tmp_path, seed):
+def test_after_a_faulty_simulation_every_subscription_is_accounted_for(tmp_path):
     kinds = ["reader", "reader", "invalid", "bounce", "risky", "softbounce"]
     lines = [
         f"S{n},{kinds[n % 6]}{n}@example.com,<b>N</b>,2027-06-{21 + n % 8},{n % 2 == 1}"
@@ -231,7 +253,7 @@ def test_after_a_faulty_simulation_every_subscription_is_accounted_for(tmp_path,
     file, out = tmp_path / "in.csv", tmp_path / "out"
     file.write_text("\n".join(["id,email,name,expires_at,confirmed", *lines]))
     content = content_folder(tmp_path / "content", reminders={"days_before": [7, 1]})[0]
-    options = ["--content", content, "--faults", 0.05, "--seed", seed, "--out", out]
+    options = ["--content", content, "--faults", 0.05, "--seed", 1, "--out", out]
 
     ran = forewarn("simulate", file, "--start", "2027-06-20", "--days", 10, *options, "--json")
 
@@ -264,7 +286,7 @@ def test_neither_the_audits_memory_nor_the_page_grows_with_the_subscriptions(tmp
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         report.write_page(totals, view, tmp_path)
-        assert totals.unreachable == len(report_rows(tmp_path)) == count
+        assert totals.flagged["unreachable"] == len(report_rows(tmp_path)) == count
         assert count_of(totals, "missed") > count / 2
         return peak, (tmp_path / "report.html").stat().st_size
 

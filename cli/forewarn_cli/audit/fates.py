@@ -159,10 +159,13 @@ def _recorded(account: Account, step: Step | None, message: Message, lead: int, 
         first = step and since <= message.sent_at and reminders.send_time(term, step, since)
         late_by = message.sent_at - min(first or message.owed_at, message.owed_at)
         return Fate(lead, outcome, message.sent_at, message, late_by=late_by)
-    if outcome == "pending" and step and not account.closed_by:
-        moment = reminders.send_time(term, step, view.now)
-        return Fate(lead, outcome, moment or message.owed_at, message, moment and step.opens_at)
-    return Fate(lead, outcome, message.claimed_at or message.owed_at, message)
+    if outcome != "pending":
+        return Fate(lead, outcome, message.claimed_at or message.owed_at, message)
+    # The sender has yet to look at it, and a write since it was planned may have made it needless.
+    if account.closed_by or step is None or reminders.left_out(term, step, step.opens_at):
+        return Fate(lead, account.closed_by or "no_longer_owed", message.owed_at, message)
+    moment = reminders.send_time(term, step, view.now)
+    return Fate(lead, outcome, moment or message.owed_at, message, moment and step.opens_at)
 
 
 def _unrecorded(account: Account, step: Step, others: Iterable[Message], view: View) -> Fate:
@@ -170,7 +173,7 @@ def _unrecorded(account: Account, step: Step, others: Iterable[Message], view: V
     if _is_aged_out(term, view):
         return Fate(lead, "aged_out", step.opens_at)
     if account.closed_by:  # that write replaced what would tell whether an earlier step was owed
-        was_over = step.closes_at <= tracked.owed_since and account.closed_by != "ended"
+        was_over = step.closes_at <= tracked.owed_since
         return Fate(lead, "no_record" if was_over else account.closed_by, step.opens_at)
 
     # The mail of a later step is no excuse for this one.

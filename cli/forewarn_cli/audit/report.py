@@ -137,8 +137,10 @@ def as_json(totals: Totals) -> dict[str, Any]:
         "mail": by_day(totals.mail),
         "checks": by_day(totals.checks),
         "ahead": by_day(totals.ahead),
-        "unreachable": totals.unreachable,
-        "listed": {name: [line._asdict() for line in rows] for name, rows in totals.lists.items()},
+        "flagged": {name: totals.flagged[name] for name in totals.lists},
+        "listed": {
+            name: [line._asdict() for line, _ in rows] for name, rows in totals.lists.items()
+        },
     }
 
 

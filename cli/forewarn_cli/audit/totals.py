@@ -21,6 +21,7 @@ from forewarn_cli.audit.fates import (
     outcome_of,
     verdict_on,
 )
+from forewarn_cli.audit.words import said, step_name
 from forewarn_cli.forecasting.prices import PER_CHECK
 
 LISTED = 100  # rows of each list on the page; the CSV has them all
@@ -32,6 +33,7 @@ LATENESS = {
     "2 to 24 hours": DAY,
     "Over a day": timedelta.max,
 }
+_LISTS = {"missed": ("missed",), "held": HELD, "too_late": ("too_late",)}  # by any step's outcome
 _MAIL_GROUPS = {
     **dict.fromkeys(REACHED, "delivered"),
     **dict.fromkeys(TURNED_AWAY, "bounced"),
@@ -70,9 +72,9 @@ class Totals:
     mail: Counter[tuple[date, str]] = field(default_factory=Counter)
     checks: Counter[tuple[date, str]] = field(default_factory=Counter)  # by verdict
     check_dollars: float = 0
-    unreachable: int = 0
-    lists: dict[str, list[Line]] = field(
-        default_factory=lambda: {"missed": [], "held": [], "unreachable": []}
+    flagged: Counter[str] = field(default_factory=Counter)  # terms, by the list that they are on
+    lists: dict[str, list[tuple[Line, str]]] = field(  # the first to expire, each with the cause
+        default_factory=lambda: {name: [] for name in (*_LISTS, "unreachable")}
     )
 
 
@@ -86,7 +88,7 @@ def audited(totals: Totals, cases: Iterable[Case], view: View) -> Iterator[Line]
                     totals.ahead[fate.at.date(), "barred" if account.bar else "goes"] += 1
             if totals.first <= account.term.last_day <= totals.last:
                 _add_steps(totals, account)
-                yield _add_line(totals, _line(account, view))
+                yield _add_line(totals, account, _line(account, view))
 
 
 def add_mail(totals: Totals, messages: Iterable[Message], now: datetime) -> None:
@@ -151,11 +153,15 @@ def _line(account: Account, view: View) -> Line:
     )
 
 
-def _add_line(totals: Totals, line: Line) -> Line:
+def _add_line(totals: Totals, account: Account, line: Line) -> Line:
     totals.verdicts[line.verdict, line.outcome] += 1
-    totals.unreachable += bool(line.cannot_reach)
-    for name in (line.verdict, line.cannot_reach and "unreachable"):
-        if (listed := totals.lists.get(name)) is not None:
-            bisect.insort(listed, line, key=lambda entry: entry[:2])
-            del listed[LISTED:]
+    causes = {"unreachable": said(line.cannot_reach)} if line.cannot_reach else {}
+    for name, outcomes in _LISTS.items():
+        for fate in (fate for fate in account.fates if fate.outcome in outcomes):
+            what = f": {said(fate.outcome)}" if len(outcomes) > 1 else ""
+            causes[name] = step_name(fate.days_before) + what
+    for name, cause in causes.items():
+        totals.flagged[name] += 1
+        bisect.insort(totals.lists[name], (line, cause), key=lambda entry: entry[0][:2])
+        del totals.lists[name][LISTED:]
     return line

@@ -34,6 +34,7 @@ OUTCOMES = {
     "invalid_address": "Invalid address",
     "unverified_address": "Address could not be verified",
     "suppressed": "Suppressed after a bounce or complaint",
+    "no_longer_owed": "No longer owed; its step or dates changed",
     "too_late": "Could not go before its deadline",
     # It was not owed.
     "term_too_short": "Term too short for this step",
@@ -44,7 +45,7 @@ OUTCOMES = {
     "date_changed": "Expiry was moved earlier",
     "no_steps": "Its plan has no reminders",
     # There is no record.
-    "no_record": "No record, and the subscription has changed since",
+    "no_record": "No record; stored or changed after its time",
     "aged_out": "Records are past retention_days",
     "missed": "Missed: it was owed, and has no record",
 }

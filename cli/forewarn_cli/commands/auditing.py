@@ -195,9 +195,9 @@ def _tell_totals(totals: Totals) -> None:
             terminal.say(f"{count:15,}  {words.said(outcome)}")
     if missed := totals.lists["missed"][:LINES_SHOWN]:
         terminal.say("\nMissed (`forewarn show ID` tells more):")
-        rows = [(line.id, line.email, line.expires_on, line.steps) for line in missed]
+        rows = [(line.id, line.email, line.expires_on, line.steps) for line, _ in missed]
         terminal.print_table(["Id", "Address", "Expires", "Steps"], rows)
     if too_late := totals.steps["too_late"]:
         terminal.say(f"\n{words.counted(too_late, 'reminder')} could not go in time.")
-    if totals.unreachable:
-        terminal.say(f"\n{totals.unreachable:,} cannot be reached by mail; the page lists them.")
+    if unreachable := totals.flagged["unreachable"]:
+        terminal.say(f"\n{unreachable:,} cannot be reached by mail; the page lists them.")

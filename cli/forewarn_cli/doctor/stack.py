@@ -42,16 +42,16 @@ def alarms(rt: Runtime) -> Iterator[Finding]:
     pages = rt.client("sns").get_paginator("list_subscriptions_by_topic").paginate(TopicArn=topic)
     listed = [entry for page in pages for entry in page["Subscriptions"]]
     # The address of another kind of subscriber, such as a webhook, may hold a key.
-    names = {
-        e["Endpoint"] if e["Protocol"] == "email" else e["Protocol"]: e["SubscriptionArn"]
+    names = [
+        (e["Endpoint"] if e["Protocol"] == "email" else e["Protocol"], e["SubscriptionArn"])
         for e in listed
-    }
+    ]
     again = (
         f"aws sns subscribe --topic-arn {topic} --protocol email --notification-endpoint ADDRESS"
     )
-    if confirmed := [name for name, arn in names.items() if arn.startswith("arn:")]:
+    if confirmed := [name for name, arn in names if arn.startswith("arn:")]:
         yield Finding("alarms", "ok", f"Alarms go to {', '.join(confirmed)}.")
-    elif pending := [name for name, arn in names.items() if arn == "PendingConfirmation"]:
+    elif pending := [name for name, arn in names if arn == "PendingConfirmation"]:
         text = f"Alarms reach nobody: {', '.join(pending)} has not confirmed."
         yield Finding("alarms", "fail", text, f"Follow the link that AWS mailed, or run: {again}")
     else:

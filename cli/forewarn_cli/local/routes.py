@@ -83,9 +83,9 @@ def _own(stack: Stack, request: Request, path: str) -> Reply | None:
 
 def _keep_pulse(stack: Stack) -> None:
     """The runner leaves out scans that have no work, which `status` would take for a fault."""
-    with stack.lock:
-        if not stack.frozen and stack.scanned_at and now() - stack.scanned_at > runner.MINUTE:
-            runner.scan(stack)
+    is_stale = stack.scanned_at and now() - stack.scanned_at > runner.MINUTE
+    if is_stale and not stack.frozen and "scan" not in stack.down:
+        runner.scan(stack)
 
 
 def _letters(stack: Stack) -> list[inbox.Letter]:
@@ -104,7 +104,8 @@ def _advance(stack: Stack, body: bytes) -> Reply:
         if moment < now() - runner.LONGEST_GAP:
             raise BadInput(f"now: the clock only moves forward, and shows {format_moment(now())}")
         runner.run_until(stack, moment)
-        runner.scan(stack)  # for what fell due since the last whole minute
+        if "scan" not in stack.down:
+            runner.scan(stack)  # for what fell due since the last whole minute
         runner.drain(stack)
         aws.expire(stack.aws)
     return json_reply(200, {"now": format_moment(now())})

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from forewarn.domain.errors import BadInput
@@ -11,6 +11,7 @@ from forewarn_cli.reading import ReadOptions, Reject, Table, open_table
 from forewarn_cli.reading.cells import read_address, read_flag
 from forewarn_cli.reading.headers import candidates, columns_named, fold, listed
 from forewarn_cli.reading.records import Cells
+from forewarn_cli.reading.rows import is_remark
 from forewarn_cli.reading.tables import names_an_address
 
 SAMPLE = 200  # rows that are looked at to find the addresses
@@ -37,7 +38,8 @@ class AddressList:
 
 def read_addresses(path: str, options: ReadOptions, choice: Choice) -> AddressList:
     found = AddressList()
-    with open_table(path, options, lambda cells: _is_header(cells, choice)) as table:
+    with open_table(path, options, lambda cells: _is_header(cells, choice)) as opened:
+        table = _with_unknown_header(opened)
         header = _header(table)
         place = _address_column(table, header, choice.column)
         tests = [_test(header, condition) for condition in choice.where]
@@ -60,6 +62,15 @@ def _is_header(cells: Sequence[str], choice: Choice) -> bool:
     return bool(
         named or "email" in candidates(cells) or (len(cells) > 1 and names_an_address(cells))
     )
+
+
+def _with_unknown_header(table: Table) -> Table:
+    """A first row of several plain words is a header, in whatever language."""
+    _, cells = next(_rows(table), (0, []))
+    words = [cell.strip() for cell in cells]
+    if table.header or len(words) < 2 or not all(re.fullmatch(r"[^\d@.]+", w) for w in words):
+        return table
+    return replace(table, header=words, rows=lambda: islice(table.rows(), 1, None))
 
 
 def _header(table: Table) -> Sequence[str]:
@@ -132,8 +143,8 @@ def _add(
     tests: Sequence[Callable[[Sequence[str]], bool]],
 ) -> None:
     line, cells = entry
-    if not any("@" in cell for cell in cells) and list(map(fold, cells)) == list(map(fold, header)):
-        return  # the header once more, where two files were joined
+    if is_remark(cells, header):
+        return
     if "".join(cells[len(header) :]).strip() and (tests or "@" in "".join(cells[len(header) :])):
         reason = f"has {len(cells)} cells under {len(header)} headers; is a separator not quoted?"
         found.refused.append(Reject(line, None, reason, None, cells))

@@ -96,6 +96,8 @@ def tell_message(message: Message) -> Iterator[str]:
     yield f"  To {message.to or 'a person who was erased'}: {_result(message)}"
     if message.subscription_id:
         yield f"  {_name(message)}"
+    if message.caller_id:
+        yield f"  In the logs: {message.key}"
     if message.ses_id:
         yield f"  SES's id: {message.ses_id}"
     if message.state == "pending":
@@ -151,7 +153,9 @@ def _tell_term(account: Account, address: str, now: datetime) -> Iterator[str]:
     verb = "Term to" if account.closed_by else "Expired" if term.ends_at <= now else "Expires"
     yield f"  {verb} {term.last_day} ({term.zone.key}){_CLOSED.get(account.closed_by or '', '')}"
     for fate in account.fates:
-        result = _result(fate.message) if fate.message else said(fate.outcome)
+        result = said(fate.outcome)
+        if fate.message and outcome_of(fate.message) == fate.outcome:
+            result = _result(fate.message)
         if fate.message and fate.message.to not in (address, ""):
             result += f" (to {fate.message.to})"
         if not fate.message and fate.outcome == account.bar:

@@ -1,0 +1,64 @@
+"""The report's time, memory and size for generated subscriptions, without DynamoDB.
+
+    python -m benchmarks.report 1000000
+
+Every subscription ends in the period and has three steps. One in ten cannot be reached, and one in
+a hundred has lost a record, so the page's lists are full.
+"""
+
+import json
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from forewarn.domain.contact import Contact, Suppression
+from forewarn.domain.control import Rules
+from forewarn.domain.message import NEVER, Fact, Message, reminder_key
+from forewarn.domain.reminders import DAY
+from forewarn.domain.settings import Reminders, Sender, Settings
+from forewarn.domain.subscription import Subscription, Tracked
+from forewarn.domain.values import in_utc
+from forewarn_cli.audit import report, totals
+from forewarn_cli.audit.fates import Case, View
+
+NOW = datetime(2027, 6, 20, tzinfo=UTC)
+LEADS = (30, 7, 1)
+
+
+def cases(count: int, sums: totals.Totals) -> Iterator[Case]:
+    for n in range(count):
+        name, address, expiry = f"S{n}", f"reader{n}@example.com", NOW.date() + (n % 61 - 30) * DAY
+        records = {}
+        for lead in LEADS:
+            at = in_utc(expiry - lead * DAY).replace(hour=9)
+            if at < NOW and (n % 100 or lead != LEADS[0]):
+                key, facts = reminder_key(name, expiry, lead), {"delivered": Fact(at)}
+                records[key] = Message(key, "", address, at, NEVER, "sent", sent_at=at, facts=facts)
+        totals.add_mail(sums, records.values(), NOW)
+        contact = Contact("", address, suppression=None if n % 10 else Suppression("bounce", NOW))
+        subscription = Subscription(name, address, expiry, True, f"Reader {n}", "Annual")
+        yield Case(Tracked(subscription, NOW - 365 * DAY), contact, records)
+
+
+def measure(count: int, out: Path) -> dict[str, float]:
+    view = View(Settings(Sender("billing@example.com"), Reminders(LEADS)), Rules(), NOW)
+    sums, started = totals.Totals(NOW.date() - 30 * DAY, NOW.date() + 30 * DAY), time.process_time()
+    report.write_csv(sums, cases(count, sums), view, out)
+    report.write_page(sums, view, out)
+    return {
+        "terms": sums.verdicts.total(),
+        "missed": totals.count_of(sums, "missed"),
+        "cpu_seconds": round(time.process_time() - started, 1),
+        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,  # Linux counts KB
+        "page_kb": (out / report.PAGE).stat().st_size // 1000,
+        "csv_mb": round((out / report.CSV).stat().st_size / 1e6, 1),
+    }
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        print(json.dumps(measure(int(sys.argv[1]), Path(folder))))
