@@ -1,0 +1,124 @@
+"""Run the benchmarks, print their figures, and keep them in build/bench.json.
+
+QUICK=1 makes tables and runs smaller. Exits 1 if a figure that was taken misses its target.
+"""
+
+import argparse
+import json
+import operator
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from benchmarks import (
+    checks,
+    cold_start,
+    cost,
+    duplicates,
+    dynalite,
+    flood,
+    machine,
+    million,
+    scan_reads,
+    throughput,
+    urgent,
+)
+from benchmarks.peers import post_office
+from forewarn.wiring import now
+from forewarn_cli import terminal
+
+RESULTS = machine.BUILD.with_name("bench.json")
+
+PARTS: dict[str, Callable[[], Mapping[str, object]]] = {
+    "rate": throughput.measure,
+    "urgent": urgent.measure,
+    "duplicates": duplicates.measure,
+    "cost": cost.measure,
+    "cold-start": cold_start.measure,
+    "checks": checks.measure,
+    "import": million.measure,
+    "scan-reads": scan_reads.measure,
+    "flood": flood.measure,
+}
+TARGETS = {
+    "rate_share": ("at least", 0.97),
+    "throttled_share": ("under", 0.01),
+    "vs_stock": ("at least", 30),
+    "urgent_p99_seconds": ("under", 2),
+    "duplicates": ("at most", 0),
+    "scan_reads_ratio": ("at most", 1.1),
+    "overhead_usd_per_million": ("at most", 20),
+    "cold_start_ratio": ("at most", 1.5),
+}
+COMPARISONS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
+PEERS = ("stock_", "post_office_")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("part", nargs="*", help=f"of {', '.join(PARTS)}; by default, all")
+    names = parser.parse_args().part or list(PARTS)
+    if unknown := [name for name in names if name not in PARTS]:
+        parser.error(f"there is no part {unknown[0]!r}; choose from {', '.join(PARTS)}")
+    if sys.platform != "linux":
+        parser.error("the benchmarks read /proc, and so need Linux")
+    machine.BUILD.mkdir(parents=True, exist_ok=True)
+    dynalite.install()
+    if {"rate", "duplicates"} & set(names):
+        post_office.install()
+
+    figures: dict[str, Any] = {}
+    for name in names:
+        terminal.note(f"Running {name}.")
+        started = time.monotonic()
+        figures |= (taken := PARTS[name]())
+        _keep(name, taken, time.monotonic() - started)
+    headers = ["Figure", "Forewarn", "Target", "Stock recipe", "django-post_office"]
+    terminal.print_table(list(_rows(figures)), headers)
+    return int(not all(_met(name, figures[name]) for name in TARGETS.keys() & figures.keys()))
+
+
+def _keep(part: str, figures: Mapping[str, object], seconds: float) -> None:
+    """Figures of other parts stay, so each part says when and how it was taken."""
+    kept = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    about = {
+        "ended_at": now().isoformat(timespec="seconds"),
+        "seconds": round(seconds),
+        "quick": machine.QUICK,
+        "machine": machine.describe(),
+        "load_average": round(os.getloadavg()[1], 1),
+    }
+    parts = kept.get("parts", {}) | {part: about}
+    RESULTS.write_text(json.dumps({**kept, **figures, "parts": parts}, indent=2) + "\n")
+
+
+def _rows(figures: Mapping[str, Any]) -> Iterator[list[str]]:
+    others = [name for name in figures if name not in TARGETS and not name.startswith(PEERS)]
+    for name in [*(name for name in TARGETS if name in figures), *others]:
+        target = " ".join(map(str, TARGETS.get(name, ())))
+        missed = ": MISSED" if target and not _met(name, figures[name]) else ""
+        if isinstance(figures[name], dict):
+            for key, value in figures[name].items():
+                yield [f"{name}: {key}", _shown(value), "", "", ""]
+        else:
+            peers = [_shown(figures.get(peer + name)) for peer in PEERS]
+            yield [name, _shown(figures[name]), target + missed, *peers]
+
+
+def _met(name: str, value: float) -> bool:
+    relation, bound = TARGETS[name]
+    return bool(COMPARISONS[relation](value, bound))
+
+
+def _shown(value: float | list[float] | None) -> str:
+    if isinstance(value, list):
+        return " ".join(map(_shown, value))
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,110 @@
+"""Mail that SES takes more than once, when its replies get lost and workers are killed."""
+
+import random
+import time
+from collections.abc import Callable
+from datetime import timedelta
+
+from benchmarks import machine, subscribers
+from benchmarks import rig as rigs
+from benchmarks.fleet import Fleet
+from benchmarks.peers import post_office, stock
+from benchmarks.rig import Rig
+from forewarn.adapters import ledger
+from forewarn_cli.local import aws
+
+MAILS = 300 if machine.QUICK else 1000
+DROPPED_SHARE = 0.02
+KILLS = 5
+QUIET_SECONDS = 7  # longer than any batching window
+PAUSE = timedelta(minutes=15)  # longer than any visibility time-out, or patience with a job
+
+
+def measure() -> dict[str, float]:
+    return {
+        **_forewarn(),
+        **{f"stock_{name}": value for name, value in _stock().items()},
+        **{f"post_office_{name}": value for name, value in _post_office().items()},
+    }
+
+
+def _forewarn() -> dict[str, float]:
+    with rigs.running() as rig:
+        people = subscribers.people("due", range(MAILS), rigs.due_today())
+        subscribers.store_planned(rig.tables, people, rig.rt.settings)
+        rigs.deploy_all(rig)
+
+        def unfinished() -> bool:
+            rigs.scan(rig)
+            return any(ledger.count(rig.rt, lane) for lane in ("bulk", "watch"))
+
+        figures = _ordeal(rig, lambda: _kill(rig.fleets["send"]), _lambda_idle(rig), unfinished)
+        return figures | {"held_as_unknown": ledger.count(rig.rt, "unknown")}
+
+
+def _stock() -> dict[str, float]:
+    with rigs.running() as rig:
+        workers = stock.start(rig, MAILS)
+        return _ordeal(rig, lambda: _kill(workers), _lambda_idle(rig), lambda: False)
+
+
+def _post_office() -> dict[str, float]:
+    with rigs.running() as rig:
+        start = post_office.start(rig, MAILS, batch_size=100)  # a kill repeats the whole batch
+        senders = [start()]
+
+        def kill() -> bool:
+            senders[-1].kill()
+            senders[-1].wait()
+            senders.append(start())
+            return True
+
+        return _ordeal(rig, kill, lambda: senders[-1].poll() is not None, lambda: False)
+
+
+def _ordeal(
+    rig: Rig, kill: Callable[[], bool], idle: Callable[[], bool], unfinished: Callable[[], bool]
+) -> dict[str, float]:
+    """Run until no work is left. Whenever all workers rest, the clock skips to their retries."""
+    chance, dropped, kills = random.Random(1), [], 0
+
+    def misbehave(request: object) -> str | None:
+        if chance.random() >= DROPPED_SHARE:
+            return None
+        dropped.append(request)
+        return "accept_then_hang_up"
+
+    rig.stack.ses.misbehave = misbehave
+    while unfinished() or not idle() or aws.bodies(rig.stack.aws, "SendQueue"):
+        time.sleep(1)
+        while not idle():
+            due = kills < KILLS and len(rig.accepted) > MAILS * (kills + 1) / (KILLS + 3)
+            kills += due and kill()
+            time.sleep(0.1)
+        rigs.skip(rig, PAUSE)
+    reached = {to for _, to in rig.accepted}
+    return {
+        "duplicates": len(rig.accepted) - len(reached),
+        "not_sent": MAILS - len(reached),
+        "replies_dropped": len(dropped),
+        "kills": kills,
+    }
+
+
+def _kill(workers: Fleet) -> bool:
+    """SIGKILL for the worker that has been at its batch the longest."""
+    with workers.lock:
+        if workers.busy:
+            workers.busy[0].kill()
+        return bool(workers.busy)
+
+
+def _lambda_idle(rig: Rig) -> Callable[[], bool]:
+    started = time.monotonic()
+
+    def idle() -> bool:
+        moment = time.monotonic()
+        ends = (run.ended or moment for fleet in rig.fleets.values() for run in fleet.runs)
+        return moment - max(ends, default=started) > QUIET_SECONDS
+
+    return idle

@@ -1,0 +1,119 @@
+"""Counting the functions' calls to DynamoDB and SQS as AWS bills them, on their way there."""
+
+import json
+import math
+import re
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from benchmarks import dynalite
+from benchmarks.rig import Rig
+from forewarn.adapters.codec import Item
+from forewarn_cli.local import aws, template, wire
+
+# What a write is asked to return, so that the item is known both before and after it.
+RETURNS = {"PutItem": "ALL_OLD", "DeleteItem": "ALL_OLD", "UpdateItem": "ALL_NEW"}
+INDEX_ENTRY_BYTES = 100  # about, for the entries that a counting query does not return
+
+
+@dataclass
+class Meter:
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # by function and measure
+    largest_item_bytes: Counter[str] = field(default_factory=Counter)  # by table
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+def attach(rig: Rig) -> Meter:
+    """Functions that are deployed from now on call through the meter."""
+    meter = Meter()
+
+    def route(http: wire.Request) -> wire.Reply:
+        function = re.findall("Credential=([^/]+)", http.headers["authorization"])[0]
+        target, request = http.headers["x-amz-target"], json.loads(http.body)
+        if target.startswith("AmazonSQS"):
+            reply, used = aws.answer(rig.stack.aws, target, http.body), {"sqs_requests": 1.0}
+        else:
+            reply, used = _dynamodb(rig, meter, target.partition(".")[2], request)
+        with meter.lock:
+            meter.counts.update({(function, name): n for name, n in used.items()})
+        return reply
+
+    url = rig.undo.enter_context(wire.serving(route))
+    rig.variables |= {"AWS_ENDPOINT_URL_DYNAMODB": url, "AWS_ENDPOINT_URL_SQS": url}
+    return meter
+
+
+def total(meter: Meter, measure: str) -> float:
+    return sum(n for (_, name), n in meter.counts.items() if name == measure)
+
+
+def item_bytes(item: Item) -> int:
+    return sum(len(name.encode()) + _value_bytes(value) for name, value in item.items())
+
+
+def _dynamodb(
+    rig: Rig, meter: Meter, operation: str, request: Item
+) -> tuple[wire.Reply, dict[str, float]]:
+    asked = request | ({"ReturnValues": RETURNS[operation]} if operation in RETURNS else {})
+    reply = dynalite.call(rig.tables, operation, json.dumps(asked).encode())
+    answer = json.loads(reply.body)
+    if operation not in RETURNS:
+        reads = list(_reads(operation, request, answer))
+        units = sum(max(1, math.ceil(size / 4096)) * price for _, size, price in reads)
+        return reply, {"read_units": units, "items_read": sum(items for items, _, _ in reads)}
+
+    table, returned = request["TableName"], answer.pop("Attributes", {})
+    old, new = ({}, returned) if operation == "UpdateItem" else (returned, request.get("Item", {}))
+    size = max(item_bytes(old), item_bytes(new), 1)
+    meter.largest_item_bytes[table] = max(meter.largest_item_bytes[table], size)
+    used: dict[str, float] = {"write_units": math.ceil(size / 1024)}  # a refused write pays too
+    if reply.status == 200:
+        used["index_write_units"] = _index_writes(table, old, new)
+    return replace(reply, body=json.dumps(answer).encode()), used
+
+
+def _reads(operation: str, request: Item, answer: Item) -> Iterator[tuple[int, int, float]]:
+    """Each read that is billed by itself: its items, its bytes and its units for each 4 KB."""
+
+    def price(asked: Item) -> float:
+        return 1 if asked.get("ConsistentRead") else 0.5
+
+    if operation == "GetItem":
+        yield 1, item_bytes(answer.get("Item", {})), price(request)
+    elif operation == "BatchGetItem":
+        for table, asked in request["RequestItems"].items():
+            found = answer["Responses"][table]
+            for item in found + [{}] * (len(asked["Keys"]) - len(found)):
+                yield 1, item_bytes(item), price(asked)
+    elif operation in ("Query", "Scan"):
+        read, items = answer["ScannedCount"], answer.get("Items", [])
+        size = sum(map(item_bytes, items)) + (read - len(items)) * INDEX_ENTRY_BYTES
+        yield read, size, price(request)
+    else:
+        raise NotImplementedError(f"the meter cannot price {operation}")
+
+
+def _index_writes(table: str, old: Item, new: Item) -> int:
+    """Indexes hold only keys: an entry costs one write to add, one to remove, two to move."""
+    writes = 0
+    for index in template.resources("DynamoDB::Table")[table].get("GlobalSecondaryIndexes", []):
+        names = [key["AttributeName"] for key in index["KeySchema"]]
+        before, after = ([item.get(name) for name in names] for item in (old, new))
+        writes += 0 if before == after else all(before) + all(after)
+    return writes
+
+
+def _value_bytes(value: dict[str, Any]) -> int:
+    match value:
+        case {"S": str(text)}:
+            return len(text.encode())
+        case {"N": str(number)}:
+            return math.ceil(len(re.sub(r"\D", "", number).strip("0")) / 2) + 1
+        case {"L": list(entries)}:
+            return 3 + sum(1 + _value_bytes(entry) for entry in entries)
+        case {"M": dict(entries)}:
+            return 3 + len(entries) + item_bytes(entries)
+    return 1

@@ -1,0 +1,103 @@
+"""The large table: loaded once by the real `forewarn import`, and copied for each part."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import date, timedelta
+from pathlib import Path
+
+from benchmarks import dynalite, machine, subscribers
+from forewarn.wiring import now
+from forewarn_cli.local import stack, template, wire
+from forewarn_cli.project import SHIPPED_CONTENT
+
+SIZE = 30_000 if machine.QUICK else 1_000_000
+FOLDER = machine.BUILD / f"table-{SIZE}"
+EXPIRY_FILE = FOLDER.with_suffix(".txt")  # written last, so it also says that the table is whole
+
+# After this long the import is stopped as by Ctrl-C, and the rest is stored by a quicker way.
+PATIENCE_SECONDS = float(os.environ.get("IMPORT_MINUTES", "inf")) * 60
+
+
+def measure() -> dict[str, float]:
+    """All expire on one day, far enough ahead that nothing is due for months."""
+    EXPIRY_FILE.unlink(missing_ok=True)
+    shutil.rmtree(FOLDER, ignore_errors=True)
+    expiry = now().date() + timedelta(days=400)
+    with (
+        stack.running((SHIPPED_CONTENT,), None),  # for an environment that leads only to loopback
+        dynalite.serving(FOLDER) as tables,
+        wire.serving(_describe_stack) as cloudformation,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        file = Path(folder, "subscriptions.csv")
+        with file.open("w") as rows:
+            rows.write("id,email,expires_at,name,plan,confirmed\n")
+            for s in subscribers.people("all", range(SIZE), expiry):
+                rows.write(f"{s.id},{s.email},{s.expires_at},{s.name},{s.plan},true\n")
+        os.environ["AWS_ENDPOINT_URL_CLOUDFORMATION"] = cloudformation
+        os.environ["AWS_ENDPOINT_URL_DYNAMODB"] = tables.url
+        figures = _import(file) | {"dynalite_cpu_seconds": machine.cpu_seconds(tables.pid)}
+        rest = range(int(figures["rows_written"]), SIZE)
+        subscribers.store(tables, subscribers.people("all", rest, expiry))
+    EXPIRY_FILE.write_text(expiry.isoformat())
+    return {f"import_{name}": value for name, value in figures.items()}
+
+
+def table() -> tuple[Path, date]:
+    """Its folder, and the day on which its subscriptions expire."""
+    if not EXPIRY_FILE.exists():
+        measure()
+    return FOLDER, date.fromisoformat(EXPIRY_FILE.read_text())
+
+
+def _import(file: Path) -> dict[str, float]:
+    command = [sys.executable, "-m", "forewarn_cli", "import", file.name, "--stack", "forewarn"]
+    output, started, stopping = file.with_suffix(".log"), time.monotonic(), False
+    seconds = cpu_seconds = megabytes = 0.0
+    compared = None  # seconds and CPU seconds when it showed its plan
+    with (
+        output.open("w") as log,
+        subprocess.Popen(
+            command, cwd=file.parent, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        ) as process,
+    ):
+        while process.poll() is None:
+            seconds, cpu_seconds = time.monotonic() - started, machine.cpu_seconds(process.pid)
+            megabytes = max(megabytes, machine.peak_megabytes(process.pid))
+            if not compared and output.stat().st_size:
+                compared = seconds, cpu_seconds
+            if compared and seconds > PATIENCE_SECONDS and not stopping:
+                process.send_signal(signal.SIGINT)
+                stopping = True
+            time.sleep(0.2)
+    stopped = re.search(r"At least ([\d,]+) of", output.read_text())
+    if not compared or (process.returncode and not stopped):
+        raise RuntimeError(f"the import failed:\n{output.read_text()}")
+    written = int(stopped[1].replace(",", "")) if stopped else SIZE
+    return {
+        "rows_compared": SIZE,
+        "compare_seconds": compared[0],
+        "compare_cpu_seconds": compared[1],
+        "rows_written": written,
+        "write_seconds": seconds - compared[0],
+        "write_cpu_seconds": cpu_seconds - compared[1],
+        "writes_per_second": written / (seconds - compared[0]),
+        "peak_megabytes": megabytes,
+    }
+
+
+def _describe_stack(_: wire.Request) -> wire.Reply:
+    """The command finds its tables as it does on AWS, and so writes straight to dynalite."""
+    outputs = "".join(
+        f"<member><OutputKey>{key}</OutputKey><OutputValue>{value}</OutputValue></member>"
+        for key, value in template.outputs().items()
+    )
+    stacks = f"<Stacks><member><Outputs>{outputs}</Outputs></member></Stacks>"
+    result = f"<DescribeStacksResult>{stacks}</DescribeStacksResult>"
+    return wire.Reply(200, {}, f"<Response>{result}</Response>".encode())

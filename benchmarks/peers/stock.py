@@ -1,0 +1,37 @@
+"""Deploying the stock Powertools recipe."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from statistics import mean
+
+from benchmarks import rig as rigs
+from benchmarks import subscribers
+from benchmarks.fleet import Fleet
+from benchmarks.rig import Rig
+from forewarn.domain.subscription import as_json
+from forewarn_cli.local import aws, template
+from forewarn_cli.local.template import Source
+
+HANDLER = Path(__file__).with_name("stock_handler.py")
+
+# Neither peer paces itself. This many sends at once just fill the rate; more are only throttled.
+SENDS_AT_ONCE = round(rigs.RATE * mean(rigs.SEND_SECONDS))
+BATCH_SIZE = 10  # ten of the slowest sends still fit in the time-out
+
+
+def jobs(count: int) -> list[str]:
+    people = subscribers.people("stock", range(count), rigs.due_today())
+    return [json.dumps(as_json(subscription)) for subscription in people]
+
+
+def start(rig: Rig, count: int) -> Fleet:
+    """Queue that many reminders, and begin to send them."""
+    for job in jobs(count):
+        aws.push(rig.stack.aws, "SendQueue", job)
+    return deploy(rig, Source("SendQueue", BATCH_SIZE, 0, SENDS_AT_ONCE))
+
+
+def deploy(rig: Rig, *sources: Source) -> Fleet:
+    function = replace(template.functions()["send"], name="stock", sources=sources)
+    return rigs.deploy_handler(rig, function, HANDLER)
