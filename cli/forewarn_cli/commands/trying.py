@@ -119,7 +119,7 @@ def local(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt), running(folders, frozen_at, port) as stack:
-            with stack.lock:  # a running handler would capture what is printed
+            with stack.lock, stack.turn:  # a running handler would capture what is printed
                 runner.scan(stack)
                 stack.down.update(template.functions() if manual else ())
                 if json:

@@ -4,10 +4,12 @@ import importlib.util
 import io
 import json
 import os
+import threading
 from contextlib import redirect_stdout
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from functools import cache
+from time import sleep
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
@@ -33,7 +35,7 @@ class Died(BaseException):
 def invoke(stack: Stack, name: str, event: dict[str, Any]) -> Any:
     """The handler's result, or None if it raised or died."""
     function = template.functions()[name]
-    with stack.lock:
+    with stack.turn:
         invocation = Invocation(name, event, now() + timedelta(seconds=function.timeout_seconds))
         context = SimpleNamespace(
             get_remaining_time_in_millis=lambda: (invocation.deadline - now()).total_seconds() * 1e3
@@ -56,6 +58,15 @@ def invoke(stack: Stack, name: str, event: dict[str, Any]) -> Any:
             stack.running.pop()
         _keep_output(stack, output.getvalue())
         return None if invocation.dead else result
+
+
+def give_way(stack: Stack, seconds: float) -> None:
+    """`time.sleep` on the real clock. While a queue's worker waits, API calls take their turn."""
+    current = stack.running[-1:]
+    if current and current[0].thread == threading.get_ident() and "Records" in current[0].event:
+        stack.turn.wait(seconds)
+    else:
+        sleep(seconds)
 
 
 def as_function(stack: Stack, request: Any, event_name: str, **_: Any) -> AWSResponse | None:

@@ -55,6 +55,8 @@ def running(
         for session in (operator, functions):  # nothing here reads a signature
             session.events.register("choose-signer", lambda **_: botocore.UNSIGNED)
         undo.enter_context(patch.object(boto3, "DEFAULT_SESSION", functions))
+        if not frozen_at:
+            undo.enter_context(patch("time.sleep", partial(lambdas.give_way, stack)))
         wiring.forget()
         undo.callback(wiring.forget)
         if not paused:

@@ -33,6 +33,7 @@ class Invocation:
     event: dict[str, Any]
     deadline: datetime
     dead: bool = False
+    thread: int = field(default_factory=threading.get_ident)
 
 
 @dataclass
@@ -65,5 +66,6 @@ class Stack:
     scanned_at: datetime | None = None
     scan_gap: timedelta = timedelta(minutes=1)
     writes_at_scan: int = 0
-    lock: threading.RLock = field(default_factory=threading.RLock)  # one invocation at a time
+    lock: threading.RLock = field(default_factory=threading.RLock)  # one runner at a time
+    turn: threading.Condition = field(default_factory=threading.Condition)  # one handler
     nudge: threading.Event = field(default_factory=threading.Event)  # there may be new jobs
