@@ -1,7 +1,6 @@
 import threading
-import time
 
-from forewarn_cli.local import runner
+from forewarn_cli.local import lambdas, runner
 from tests.support import api, once, queue_mail
 
 
@@ -15,7 +14,7 @@ def test_on_the_real_clock_the_api_answers_while_a_worker_waits(start):
 
     def wait_like_a_worker():
         threading.Thread(target=ask).start()
-        time.sleep(60)
+        lambdas.give_way(stack, 60)
 
     queue_mail(stack)
     once(stack, lambda call: call.action == "ses:SendEmail", wait_like_a_worker)
