@@ -63,7 +63,7 @@ define install
 	@test -n "$($(1))" || { echo "This needs Python $(2): make $(1)=/path/to/it" >&2; exit 1; }
 	@echo "Installing $< into $(@D)"
 	@test -x $(@D)/bin/pip || "$($(1))" -m venv $(@D)
-	@$(@D)/bin/python -m pip install --quiet --no-deps --no-compile -r $<
+	@$(@D)/bin/python -m pip install --quiet --no-deps -r $<
 endef
 
 $(DEV): requirements/dev.txt pyproject.toml

@@ -38,7 +38,7 @@ def test_the_demo_runs_with_no_checkout(package, venv, tmp_path):
     pip = [*PIP, "--python", venv / "bin/python"]
     output_of(*pip, "uninstall", "--yes", "forewarn")
     pins = ROOT / "requirements/dev.txt"
-    output_of(*pip, "install", "--no-compile", "--constraint", pins, package(source, tmp_path))
+    output_of(*pip, "install", "--constraint", pins, package(source, tmp_path))
     shutil.rmtree(source)
 
     output_of(venv / "bin/forewarn", "demo", "--out", "out", cwd=tmp_path)

@@ -26,6 +26,7 @@ build-CoreLayer:
 	cd "$(OTHER)" && find . -name '*.so' -exec sh -c 'cp "$$0" "$$1/$$0"' {} "$(SITE)" \;
 	rm -r "$(OTHER)" "$(SITE)/bin"
 	cp -R forewarn "$(SITE)"
+	find "$(SITE)" -name __pycache__ -prune -exec rm -r {} +
 ifdef LAMBDA_PYTHON
 	$(LAMBDA_PYTHON) -m compileall -q -f --invalidation-mode unchecked-hash -d /opt/python "$(SITE)"
 else
