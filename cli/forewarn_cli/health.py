@@ -135,7 +135,10 @@ def describe(h: Health) -> Iterator[tuple[str, str]]:
     later = f"{_roughly(max(0, h.pending - h.backlog))} queued, scheduled or put off"
     yield "Backlog", f"{_roughly(h.backlog)} due{drain}; {later}; {h.sending:,} being sent"
     yield "Lateness", f"up to {span(h.overdue_seconds)}" if h.overdue_seconds else "none"
-    yield "Held", f"{h.unknown:,} unknown; {h.failed:,} failed; {_dead_letters(h):,} dead letters"
+    yield (
+        "Held",
+        f"{h.unknown:,} unknown; {h.failed:,} failed; {counted(_dead_letters(h), 'dead letter')}",
+    )
     working = (f"{n:,} {name}" for name, n in h.queues.items() if not name.endswith("_dead"))
     yield "Queues", "; ".join(working)
     harm = f"{counted(h.recent_bounces, 'bounce')} and {counted(h.recent_complaints, 'complaint')}"

@@ -63,7 +63,7 @@ def write_sample(path: Path, start: date) -> None:
 
 def readers() -> Callable[[Stack], None]:
     """Each night, some of those who got a reminder that day renew, and a few unsubscribe."""
-    rng, answered = random.Random(2), 0
+    rng, answered = random.Random(3), 0
 
     def answer(stack: Stack) -> None:
         nonlocal answered

@@ -13,7 +13,7 @@ from forewarn.domain.message import reminder_key
 from forewarn.domain.settings import parse_settings
 from forewarn.domain.subscription import Subscription, Tracked
 from forewarn_cli.audit import charts, report
-from forewarn_cli.audit.fates import Case, View
+from forewarn_cli.audit.fates import HELD, Case, View
 from forewarn_cli.audit.totals import Totals, count_of
 from forewarn_cli.local import runner
 from tests.owner.driving import HOSTILE, answer, command, report_rows, steps
@@ -262,7 +262,9 @@ def test_after_a_faulty_simulation_every_subscription_is_accounted_for(tmp_path)
     assert sorted(row["id"] for row in rows) == sorted(f"S{n}" for n in range(14))
     assert not {row["verdict"] for row in rows} & {"missed", "ahead"}
     sent = {m["subscription_id"] for m in summary["messages"] if m["state"] == "sent"}
-    assert {row["id"] for row in rows if row["verdict"] == "reminded"} == sent
+    held = {m["subscription_id"] for m in summary["messages"] if m["state"] in HELD}
+    assert {row["id"] for row in rows if row["verdict"] == "held"} == held
+    assert {row["id"] for row in rows if row["verdict"] == "reminded"} == sent - held
     elements = parsed(out)[0]
     frames = [attributes for tag, attributes in elements if tag == "iframe"]
     assert len(frames) == len(list((out / "mail").iterdir())) > 0

@@ -1,6 +1,8 @@
 import pytest
 
 from forewarn.domain.errors import BadInput
+from forewarn_cli.local import aws
+from forewarn_cli.local.wire import aws_error
 from forewarn_cli.people.address_list import Choice, read_addresses
 from forewarn_cli.reading import ReadOptions
 from tests.owner.driving import answer, command, dump
@@ -129,3 +131,20 @@ def test_nothing_is_written_on_a_dry_run_without_consent_or_for_bad_flags(stack,
     before = dump(stack)
     assert command(stack, "suppress", "ann@example.com", *arguments).code == code
     assert dump(stack) == before
+
+
+def test_a_load_that_is_cut_short_says_so_and_is_finished_by_a_second_run(
+    stack, tmp_path, monkeypatch
+):
+    (tmp_path / "out.csv").write_text("\n".join(BOTH))
+    real = aws.answer
+
+    def refusing(state, target, body):
+        refusal = aws_error(400, "ExpiredTokenException", "expired")
+        return refusal if b"bob@" in body else real(state, target, body)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(aws, "answer", refusing)
+        ran = command(stack, "suppress", tmp_path / "out.csv", "--yes")
+    assert (ran.code, "Run it again to finish" in ran.err) == (1, True)
+    assert answer(stack, "suppress", tmp_path / "out.csv", "--yes")["changed"] == 1

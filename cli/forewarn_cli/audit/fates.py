@@ -90,9 +90,9 @@ def verdict_on(account: Account) -> tuple[str, str]:
     outcomes = [fate.outcome for fate in account.fates]
     for verdict, kinds in (
         ("missed", ("missed",)),
+        ("held", HELD),
         ("reminded", REACHED),
         ("reminded", TURNED_AWAY),
-        ("held", HELD),
         ("ahead", AHEAD),
     ):
         if found := next((kind for kind in kinds if kind in outcomes), None):
@@ -106,7 +106,9 @@ def _terms(tracked: Tracked) -> Iterator[tuple[Tracked, str | None]]:
     stated, before = tracked.subscription, tracked.previous_expiry
     running = replace(stated, status="active") if stated.status == "ended" else stated
     if before and in_utc(before).date() != term_date(stated):
-        earlier = replace(running, expires_at=before, started_at=None, last_reminded_at=None)
+        reminded = stated.last_reminded_at
+        reminded = reminded if reminded and in_utc(reminded) <= in_utc(before) else None
+        earlier = replace(running, expires_at=before, started_at=None, last_reminded_at=reminded)
         later = stated.expires_at is None or in_utc(stated.expires_at) > in_utc(before)
         changed_at = tracked.expiry_changed_at or tracked.owed_since
         yield Tracked(earlier, changed_at), "renewed" if later else "date_changed"
@@ -174,7 +176,8 @@ def _unrecorded(account: Account, step: Step, others: Iterable[Message], view: V
         return Fate(lead, "aged_out", step.opens_at)
     if account.closed_by:  # that write replaced what would tell whether an earlier step was owed
         was_over = step.closes_at <= tracked.owed_since
-        return Fate(lead, "no_record" if was_over else account.closed_by, step.opens_at)
+        outcome = "no_record" if was_over else account.closed_by
+        return Fate(lead, reminders.left_out(term, step, step.opens_at) or outcome, step.opens_at)
 
     # The mail of a later step is no excuse for this one.
     gone = (m.claimed_at for m in others if m.claimed_at and may_have_gone(m))

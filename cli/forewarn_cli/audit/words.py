@@ -33,7 +33,7 @@ OUTCOMES = {
     "unsubscribed": "Unsubscribed",
     "invalid_address": "Invalid address",
     "unverified_address": "Address could not be verified",
-    "suppressed": "Suppressed after a bounce or complaint",
+    "suppressed": "Suppressed (bounce or spam)",
     "no_longer_owed": "No longer owed; its step or dates changed",
     "too_late": "Could not go before its deadline",
     # It was not owed.

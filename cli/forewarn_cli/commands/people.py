@@ -208,6 +208,6 @@ def _change(rt: Runtime, addresses: list[str], bar: Bar) -> int:
         if not changed:
             raise
         why = explain(error) if isinstance(error, Exception) else "interrupted"
-        terminal.note(f"Stopped after at least {changed:,} changes: {why}. Run it again to finish.")
+        terminal.note(f"Stopped, with at least {changed:,} changed: {why}. Run it again to finish.")
         raise typer.Exit(1) from None
     return changed
