@@ -330,7 +330,7 @@ Resources:
           Type: SQS
           Properties:
             Queue: !GetAtt SendQueue.Arn
-            BatchSize: 200
+            BatchSize: 300
             MaximumBatchingWindowInSeconds: 5
             ScalingConfig: { MaximumConcurrency: !Ref SendConcurrency }
             FunctionResponseTypes: [ReportBatchItemFailures]

@@ -42,7 +42,7 @@ def judge(stack, story):
         if records.get(name) not in (["sent"] if name in accepted else ["skipped", "unknown"])
     ]
     in_doubt = list(records.values()).count("unknown")
-    if stack.last_scan.get("UnknownHeld", in_doubt) != in_doubt:
+    if stack.last_scan["UnknownHeld"] != in_doubt:
         found.unaccounted.append(("the alarm's count", stack.last_scan["UnknownHeld"], in_doubt))
     found.wrong += _wrong_checks(stack, story)
     return found

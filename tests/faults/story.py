@@ -78,6 +78,8 @@ def play(stack, seed, readers, days, fault_rate):
         runner.run_until(stack, moment)
         act()
     runner.run_until(stack, story.end + 3 * DAY)  # every term is over, and so is every retry
+    stack.intercept, stack.aws.indexes.lag = lambda _: None, timedelta
+    runner.scan(stack)  # for the alarms' last word
     return story
 
 

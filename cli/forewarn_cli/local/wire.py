@@ -1,6 +1,7 @@
 """HTTP as the stand-ins see it, and a loopback server that speaks it."""
 
 import json
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -54,6 +55,10 @@ def serving(route: Route, port: int = 0) -> Iterator[str]:
         handler.end_headers()
         handler.wfile.write(b"" if handler.command == "HEAD" else reply.body)
 
+    def report(server: Any, *request: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # the client left, or was killed
+            ThreadingHTTPServer.handle_error(server, *request)
+
     methods = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
     handler = type(
         "Handler",
@@ -61,7 +66,8 @@ def serving(route: Route, port: int = 0) -> Iterator[str]:
         {f"do_{method}": handle for method in methods}
         | {"protocol_version": "HTTP/1.1", "disable_nagle_algorithm": True, "log_message": _quiet},
     )
-    server_type = type("Server", (ThreadingHTTPServer,), {"request_queue_size": 1024})
+    options = {"request_queue_size": 1024, "handle_error": report}
+    server_type = type("Server", (ThreadingHTTPServer,), options)
     with server_type(("127.0.0.1", port), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:

@@ -36,6 +36,7 @@ def each(rt: Runtime, action: str, work: Callable[[T], R], items: Iterable[T]) -
             telemetry.log_error(action, error)
             return ERRORS
 
+    telemetry.logger()  # made before the threads: a race to make it garbles its lines
     return side_by_side(rt, guarded, items)
 
 

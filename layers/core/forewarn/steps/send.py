@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -30,6 +30,7 @@ from forewarn.steps.review import review, skip
 # No attempt starts with less time left than it takes to hear SES's answer and store it.
 ANSWER_TIME = timedelta(seconds=35)
 RECHECK = timedelta(seconds=1)  # how stale a worker's view of the switch and the pace may be
+READERS = 8  # only waiting for SES needs many threads; each one more opens a connection
 METRICS = {"accepted": "Sent", "refused": "Refused", "bad_request": "Failed", "unknown": "Unknown"}
 
 
@@ -48,7 +49,8 @@ def send(rt: Runtime, jobs: list[Job]) -> Worked:
     ses.drop_connections(rt)
     once = idempotency.prepare(rt)
     stopped = stopped_by(control.get(rt, Switch), rt.now()) is not None
-    prepared = each(rt, "prepare", lambda key: _prepare(rt, once, key, stopped), keys)
+    few = replace(rt, threads=min(rt.threads, READERS))
+    prepared = each(few, "prepare", lambda key: _prepare(rt, once, key, stopped), keys)
     results: dict[str | None, Ready | str] = dict(zip(keys, prepared, strict=True))
     for queue in ("urgent", "bulk"):
         ready = [
