@@ -28,7 +28,7 @@ Parameters:
     Default: 20
     MinValue: 2
     MaxValue: 1000
-    Description: Most workers for API and sign-up mail. Allow ten for each such mail a second.
+    Description: Most workers for API and sign-up mail, and for its checks. Allow ten for each such mail a second.
   ValidateConcurrency:
     Type: Number
     Default: 5
@@ -65,6 +65,7 @@ Globals:
         SEND_QUEUE: !Ref SendQueue
         URGENT_QUEUE: !Ref UrgentQueue
         VALIDATE_QUEUE: !Ref ValidateQueue
+        URGENT_VALIDATE_QUEUE: !Ref UrgentValidateQueue
         FEEDBACK_QUEUE: !Ref FeedbackQueue
         SEND_DEAD_LETTER_QUEUE: !Ref SendDeadLetterQueue
         VALIDATE_DEAD_LETTER_QUEUE: !Ref ValidateDeadLetterQueue
@@ -218,6 +219,14 @@ Resources:
       VisibilityTimeout: 1441
       RedrivePolicy: { deadLetterTargetArn: !GetAtt ValidateDeadLetterQueue.Arn, maxReceiveCount: 8 }
 
+  UrgentValidateQueue: # checks for API mail, which must not wait behind those of a large import
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 345600
+      VisibilityTimeout: 1440
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt ValidateDeadLetterQueue.Arn, maxReceiveCount: 8 }
+
   FeedbackQueue:
     Type: AWS::SQS::Queue
     Properties:
@@ -309,7 +318,7 @@ Resources:
                   - !Sub "arn:${AWS::Partition}:ses:${AWS::Region}:${AWS::AccountId}:identity/*"
                   - !Sub "arn:${AWS::Partition}:ses:${AWS::Region}:${AWS::AccountId}:configuration-set/${ConfigurationSet}"
               - Effect: Allow
-                Action: ["ses:GetAccount"]
+                Action: ["ses:GetAccount", "ses:ApplyTrackingConfigurationOverrides"]
                 Resource: "*"
 
   SendFunction:
@@ -377,7 +386,10 @@ Resources:
                 Resource: !GetAtt IdempotencyTable.Arn
               - Effect: Allow
                 Action: ["sqs:SendMessage"]
-                Resource: [!GetAtt ValidateQueue.Arn, !GetAtt SendDeadLetterQueue.Arn]
+                Resource:
+                  - !GetAtt ValidateQueue.Arn
+                  - !GetAtt UrgentValidateQueue.Arn
+                  - !GetAtt SendDeadLetterQueue.Arn
               - Effect: Allow
                 Action: ["secretsmanager:GetSecretValue"]
                 Resource: !Ref LinkSecret
@@ -387,7 +399,7 @@ Resources:
                   - !Sub "arn:${AWS::Partition}:ses:${AWS::Region}:${AWS::AccountId}:identity/*"
                   - !Sub "arn:${AWS::Partition}:ses:${AWS::Region}:${AWS::AccountId}:configuration-set/${ConfigurationSet}"
               - Effect: Allow
-                Action: ["ses:GetAccount"]
+                Action: ["ses:GetAccount", "ses:ApplyTrackingConfigurationOverrides"]
                 Resource: "*"
 
   ValidateFunction:
@@ -412,6 +424,13 @@ Resources:
             MaximumBatchingWindowInSeconds: 1
             ScalingConfig: { MaximumConcurrency: !Ref ValidateConcurrency }
             FunctionResponseTypes: [ReportBatchItemFailures]
+        Urgent:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt UrgentValidateQueue.Arn
+            BatchSize: 10
+            ScalingConfig: { MaximumConcurrency: !Ref UrgentConcurrency }
+            FunctionResponseTypes: [ReportBatchItemFailures]
 
   ValidateLogs:
     Type: AWS::Logs::LogGroup
@@ -433,7 +452,7 @@ Resources:
                 Resource: !GetAtt ValidateLogs.Arn
               - Effect: Allow
                 Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"]
-                Resource: !GetAtt ValidateQueue.Arn
+                Resource: [!GetAtt ValidateQueue.Arn, !GetAtt UrgentValidateQueue.Arn]
               - Effect: Allow
                 Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
                 Resource: [!GetAtt ContactsTable.Arn, !GetAtt MessagesTable.Arn, !GetAtt ControlTable.Arn]
@@ -883,8 +902,8 @@ Resources:
       Namespace: Forewarn
       Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
       MetricName: EventsMissing
-      Statistic: Maximum
-      Period: 300
+      Statistic: Minimum
+      Period: 900
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
@@ -935,6 +954,21 @@ Resources:
       Threshold: 1
       TreatMissingData: notBreaching
 
+  ApiErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The API or the link pages keep failing. See docs/runbook.md#errors
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: AWS/ApiGateway
+      Dimensions: [{ Name: ApiId, Value: !Ref HttpApi }]
+      MetricName: 5xx
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 3
+      TreatMissingData: notBreaching
+
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
     Properties:
@@ -983,6 +1017,7 @@ Outputs:
   SendQueue: { Value: !Ref SendQueue }
   UrgentQueue: { Value: !Ref UrgentQueue }
   ValidateQueue: { Value: !Ref ValidateQueue }
+  UrgentValidateQueue: { Value: !Ref UrgentValidateQueue }
   FeedbackQueue: { Value: !Ref FeedbackQueue }
   SendDeadLetterQueue: { Value: !Ref SendDeadLetterQueue }
   ValidateDeadLetterQueue: { Value: !Ref ValidateDeadLetterQueue }

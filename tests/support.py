@@ -51,6 +51,8 @@ def content_folder(folder, templates=None, **sections):
 
 def deploy(stack, **sections):
     """Change the settings under a running stack."""
+    if "scan" not in stack.down:
+        runner.scan(stack)  # the local stack leaves out scans that would find nothing
     (stack.rt.content[0] / "forewarn.toml").write_text(settings_text(**sections), "utf-8")
     wiring.forget()
     runner.scan(stack)

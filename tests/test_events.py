@@ -18,6 +18,7 @@ def follow_one_mail(run, get, mailed):
     """The walk in the manual. `run(function, event)` invokes; `get(path)` asks the API."""
     worked = {"batchItemFailures": []}
     assert run("api", sample("api"))["statusCode"] == 202
+    assert run("validate", sample("validate-urgent")) == worked
     assert run("validate", sample("validate")) == worked
     assert get("/v1/contacts/ann@example.com")["verdict"] == "valid"
     assert run("scan", sample("scan"))["Scans"] == 1

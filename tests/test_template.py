@@ -8,7 +8,7 @@ import pytest
 
 from forewarn import wiring
 from forewarn.adapters import idempotency
-from forewarn.steps import send
+from forewarn.steps import attempt, send
 from forewarn_cli.local import runner, template
 from forewarn_cli.project import ROOT
 
@@ -53,7 +53,10 @@ def test_every_queue_outwaits_its_function_and_has_an_alarmed_dead_letter_queue(
 def test_the_sender_has_time_to_hear_ses_out():
     longest_call = timedelta(seconds=wiring.SES_CONNECT_SECONDS + wiring.SES_READ_SECONDS)
     assert (
-        longest_call < send.ANSWER_TIME < timedelta(seconds=FUNCTIONS["send"].timeout_seconds / 2)
+        longest_call
+        < attempt.CALL_TIME
+        < send.ANSWER_TIME
+        < timedelta(seconds=FUNCTIONS["send"].timeout_seconds / 2)
     )
 
 

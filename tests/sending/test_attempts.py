@@ -148,12 +148,13 @@ def test_a_slow_worker_is_left_alone_until_its_deadline(stack):
     assert recipients(stack) == ["ann"]
 
 
-def test_no_attempt_starts_too_late_to_hear_its_answer(stack):
+@pytest.mark.parametrize("slow", [lambda call: call.resource == "ContactsTable", claims])
+def test_no_call_starts_too_late_to_hear_its_answer(stack, slow):
     queue_mail(stack)
-    once(stack, lambda call: call.resource == "ContactsTable", lambda: later(stack, seconds=100))
+    once(stack, slow, lambda: later(stack, seconds=100))
     deliver(stack, "send", JOB)
     assert (stack.ses.mail, states(stack)) == ([], ["pending"])
-    run(stack, minutes=2)
+    run(stack, minutes=4)
     assert recipients(stack) == ["ann"]
 
 
@@ -182,7 +183,7 @@ def test_an_answer_that_proves_nothing_is_held_and_alarmed(stack, answer):
     queue_mail(stack)
     run(stack, days=1)
     runner.scan(stack)
-    assert (stack.ses.counts["requests"], states(stack)) == (1, ["unknown"])
+    assert (stack.ses.mail, states(stack)) == ([], ["unknown"])
     assert stack.last_scan["UnknownHeld"] == 1
     assert api(stack, "DELETE", "/v1/messages/ann")[0] == 409
 

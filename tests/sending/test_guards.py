@@ -19,6 +19,7 @@ from tests.support import (
     queue_mail,
     recipients,
     run,
+    ses_answers,
     states,
     subscribe,
 )
@@ -153,3 +154,43 @@ def test_bounces_pause_sending_until_an_operator_resumes(stack):
     queue_mail(stack, "bob")
     run(stack, minutes=1)
     assert recipients(stack) == ["ann", "bob", "bounce"]
+
+
+def test_a_reminder_about_to_close_goes_ahead_of_a_backlog_with_weeks_to_spare(start):
+    stack = start(reminders={"days_before": [30, 1]}, delivery={"max_per_day": 3})
+    for number in range(12):
+        subscribe(stack, f"r{number}", "2027-07-20")
+    run(stack, "06-20 12:00")
+    subscribe(stack, "soon", "2027-06-22", started_at="2027-06-20")
+    run(stack, "06-23")
+    assert "soon" in recipients(stack)
+
+
+def test_a_backlog_too_long_to_count_is_estimated(start):
+    stack = start(paused=True)
+    subscribe_many(stack, 60)
+    run(stack, "06-20 09:01")
+    assert ledger.count(stack.rt, "bulk") == 60
+    assert 40 <= ledger.count(stack.rt, "bulk", enough=5) <= 90
+
+
+def test_events_that_stop_within_the_hour_ring_the_alarm(stack):
+    queue_mail(stack, "ann")
+    run(stack, minutes=5)
+    stack.ses.event_delays = list
+    queue_mail(stack, "bob")
+    rang = []
+    for _ in range(3):
+        run(stack, minutes=20)
+        runner.scan(stack)
+        rang.append(stack.last_scan["EventsMissing"])
+    assert rang == [0, 1, 1]
+
+
+def test_a_probe_shows_that_events_were_missing_only_because_no_mail_went(stack):
+    ses_answers(stack, "hang_up")
+    queue_mail(stack)
+    for _ in range(2):
+        run(stack, minutes=40)
+        runner.scan(stack)
+    assert (stack.last_scan["EventsMissing"], len(stack.ses.probes)) == (0, 1)

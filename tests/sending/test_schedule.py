@@ -269,3 +269,23 @@ def test_a_new_stack_mails_no_one_and_buys_nothing(start):
     assert (stack.ses.counts["requests"], stack.validators.paid) == (0, [])
     assert ledger.count(stack.rt, "bulk") == 1
     assert stack.last_scan["OverdueSeconds"] > 7200
+
+
+def test_reminders_missed_in_an_outage_are_recorded_though_the_settings_changed(stack):
+    subscribe(stack)
+    run(stack, "06-21")
+    stack.down = {"scan"}
+    run(stack, "06-28 10:00")
+    deploy(stack, validation={"provider": "dns"})
+    runner.drain(stack)
+    assert states(stack) == ["sent", "too_late", "sent"]
+
+
+def test_a_new_step_that_closed_before_it_was_added_is_not_late(start):
+    stack = start(reminders={"days_before": [3]})
+    subscribe(stack)
+    run(stack, "06-28")
+    deploy(stack, reminders={"days_before": [7, 3]})
+    subscribe(stack, name="Ann")
+    run(stack, "06-29")
+    assert states(stack) == ["sent"]

@@ -209,7 +209,7 @@ def test_batches_share_the_providers_rate(stack):
 @pytest.mark.parametrize("name", [name for name in NAMED if name != FREE_PROVIDER])
 def test_all_workers_full_batches_fit_a_providers_rate_and_their_threads(name):
     function = template.functions()["validate"]
-    (source,) = function.sources
+    source, _urgent = function.sources
     slots = (function.timeout_seconds - ANSWER_TIME.seconds) * validators.provider(name).PER_SECOND
     assert source.batch_size * source.concurrency <= slots
     assert source.batch_size <= int(function.variables["THREADS"])

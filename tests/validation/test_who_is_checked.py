@@ -105,6 +105,26 @@ def test_dns_that_gives_no_answer_decides_nothing(stack, monkeypatch, fault):
     assert recipients(stack) == paid(stack) == ["ann"]
 
 
+def test_one_broken_domain_rings_no_alarm_and_its_mail_ends_unverified(stack):
+    stack.dns.misbehave = lambda name: "servfail" if name == "broken.example" else None
+    queue_mail(stack, to="ann@broken.example", confirmed=False, send_by="2027-06-20T06:00:00Z")
+    api(stack, "POST", "/v1/signups", {"email": "bob@broken.example"})
+    run(stack, days=2)
+    assert (states(stack), paid(stack)) == (2 * ["unverified_address"], [])
+    assert [stack.metrics[name] for name in ("ChecksBlocked", "OverdueSeconds", "TooLate")] == [
+        0
+    ] * 3
+
+
+def test_api_mail_is_checked_ahead_of_the_reminders_that_wait(stack):
+    stack.deliver = lambda queue, records: [] if queue == "ValidateQueue" else records
+    unconfirmed(stack, "ann")
+    run(stack, "06-20 09:00")
+    queue_mail(stack, "bob", confirmed=False)
+    run(stack, seconds=0)
+    assert recipients(stack) == paid(stack) == ["bob"]
+
+
 def test_a_domain_is_looked_up_once_for_all_its_addresses(stack):
     for round_ in ("a", "b"):
         for n in range(4):

@@ -127,19 +127,19 @@ def test_mail_is_parked_before_its_check_is_asked_for(stack):
     once(
         stack,
         lambda call: call.function == "send" and is_write(call, "pending"),
-        lambda: asked_for.append(jobs_in(stack, "validate")),
+        lambda: asked_for.append(jobs_in(stack, "urgent_validate")),
     )
     runner.poll(stack, "UrgentQueue")
     assert asked_for == [[]]
     assert only_message(stack).waiting_for == "check"
-    assert len(jobs_in(stack, "validate")) == 1
+    assert len(jobs_in(stack, "urgent_validate")) == 1
 
 
 def test_parked_mail_asks_again_if_its_check_is_lost(stack):
-    stack.deliver = lambda queue, records: [] if queue == "ValidateQueue" else records
+    stack.deliver = lambda queue, records: [] if queue == "UrgentValidateQueue" else records
     queue_mail(stack, "ann", confirmed=False)
     run(stack, minutes=1)
-    assert (states(stack), jobs_in(stack, "validate")) == (["pending"], [])
+    assert (states(stack), jobs_in(stack, "urgent_validate")) == (["pending"], [])
     stack.deliver = lambda _, records: records
     run(stack, minutes=5)
     assert recipients(stack) == ["ann"]

@@ -199,7 +199,7 @@ def _unrecorded(account: Account, step: Step, others: Iterable[Message], view: V
 
 def _owed_since(account: Account, view: View) -> datetime:
     since = account.tracked.owed_since
-    return max(since, view.rules.changed_at or since)
+    return max(since, view.rules.owed_since or since)
 
 
 def _is_aged_out(term: Term, view: View) -> bool:

@@ -59,6 +59,7 @@ WAITS = {
     "quota": "SES's daily quota",
     "account": "SES to accept the account's mail",
     "unverified": "SES to verify the sender, or to end the sandbox",
+    "time": "a worker with time to send it",
     "network": "SES to be reachable",
 }
 

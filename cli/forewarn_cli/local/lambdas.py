@@ -128,6 +128,10 @@ def _describe(function: str, service: str, operation: str, request: dict[str, An
 
 
 def _allowed(stack: Stack, call: Call) -> bool:
+    if "ConfigurationOverrides" in call.request and not _allowed(
+        stack, Call(call.function, "ses:ApplyTrackingConfigurationOverrides", "*", {})
+    ):
+        return False
     grants = _grants_for(call.function, call.action, call.resource)
     stack.used.update((call.function, call.action, grant) for grant in grants if grant)
     return all(grants)

@@ -7,6 +7,7 @@ import dns.name
 import dns.resolver
 
 from forewarn.adapters.runtime import Runtime
+from forewarn.domain.address import domain_of
 from forewarn.domain.errors import TryLater
 
 TIMEOUT_SECONDS = 4
@@ -24,6 +25,15 @@ def why_no_mail(rt: Runtime, domain: str) -> str | None:
     except dns.exception.DNSException as error:
         raise TryLater("DNS gave no answer") from error
     return "no MX or address record"
+
+
+def is_down(rt: Runtime) -> bool:
+    """Whether DNS fails for the sender's domain too. Any large list has broken domains."""
+    try:
+        why_no_mail(rt, domain_of(rt.settings.sender.address))
+    except TryLater:
+        return True
+    return False
 
 
 def lookup(rt: Runtime, name: str, kind: str) -> list[str]:

@@ -1,7 +1,7 @@
 """The Messages table: ledger records, and beside them bodies and receipts."""
 
 from collections.abc import Callable, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from forewarn.adapters import table
 from forewarn.adapters.codec import Item
@@ -13,6 +13,10 @@ from forewarn.domain.message import FINAL, NEVER, Message, kind_of, queue_of
 
 # The lanes of the due index, and their shards. Every record that is not final is in one.
 LANES = dict.fromkeys(("urgent", "bulk", "watch"), table.SHARDS) | {"unknown": 1, "failed": 1}
+
+# Reminders with little time left go ahead of the bulk lane's others, from a part of their own.
+CLOSING, CLOSING_WITHIN = "closing", timedelta(hours=48)
+MOST_SAMPLED = 250_000
 BODY, RECEIPT = "body:", "receipt:"
 
 
@@ -24,7 +28,13 @@ def _extras(message: Message) -> Item:
     if message.state in FINAL:
         return _address(message.to) | table.expiry_keys(message.keep_until)
     lane = lane_of(message)
-    return _address(message.to) | table.lane_keys(lane, message.key, LANES[lane])
+    time_left = (message.send_by or NEVER) - (message.due_at or NEVER)
+    part = CLOSING if lane == "bulk" and time_left <= CLOSING_WITHIN else lane
+    return _address(message.to) | table.lane_keys(part, message.key, LANES[lane])
+
+
+def _parts(lane: str) -> tuple[str, ...]:
+    return (CLOSING, lane) if lane == "bulk" else (lane,)
 
 
 def _address(address: str) -> Item:
@@ -56,11 +66,18 @@ def change(
 
 
 def due_keys(rt: Runtime, lane: str, until: datetime = NEVER) -> Iterator[str]:
-    return table.due_keys(rt, TABLE, lane, until, LANES[lane])
+    for part in _parts(lane):
+        yield from table.due_keys(rt, TABLE, part, until, LANES[lane])
 
 
 def count(rt: Runtime, lane: str, until: datetime = NEVER, enough: int = 10_000) -> int:
-    return table.count_due(rt, TABLE, lane, until, enough, LANES[lane])
+    """Exact up to `enough`. Beyond that it is estimated, from one shard of the index."""
+
+    def counted(enough: int, shards: int) -> int:
+        return sum(table.count_due(rt, TABLE, part, until, enough, shards) for part in _parts(lane))
+
+    least = counted(enough, LANES[lane])
+    return least if least <= enough else max(least, LANES[lane] * counted(MOST_SAMPLED, 1))
 
 
 def of_address(rt: Runtime, address: str) -> list[Message]:

@@ -12,6 +12,7 @@ VARIABLES = {
     "bulk": "SEND_QUEUE",
     "urgent": "URGENT_QUEUE",
     "validate": "VALIDATE_QUEUE",
+    "urgent_validate": "URGENT_VALIDATE_QUEUE",
     "feedback": "FEEDBACK_QUEUE",
     "send_dead": "SEND_DEAD_LETTER_QUEUE",
     "validate_dead": "VALIDATE_DEAD_LETTER_QUEUE",

@@ -6,7 +6,7 @@ queue behind bulk bookings: it takes slots at once, and bulk slots move back by 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from forewarn.domain.message import EVENT_GRACE
 from forewarn.domain.settings import Delivery
@@ -127,10 +127,13 @@ def drain_hours(backlog: int, pace: Pace, limits: Limits, now: datetime) -> floa
 
 
 def events_missing(pace: Pace, heard_through: datetime | None, now: datetime) -> bool:
-    """Whether mail went in a past hour, and no event has come for it or for any later mail."""
-    heard = _hour(heard_through) if heard_through else 0
-    overdue = _hour(now - EVENT_GRACE)
-    return any(n and heard < int(hour) < overdue for hour, n in _last_day(pace, now).items())
+    """Whether mail went a while ago, and no event has come for it or for any later mail."""
+    hours = [int(hour) for hour, count in _last_day(pace, now).items() if count]
+    if not hours:
+        return False
+    heard, overdue = heard_through or datetime.fromtimestamp(0, UTC), now - EVENT_GRACE
+    last_slot = max(pace.free_at.values()) - timedelta(minutes=1)  # it ends after its mail went
+    return heard < last_slot < overdue or any(_hour(heard) < h < _hour(overdue) for h in hours)
 
 
 def affordable(budget: Budget, monthly: int, due_now: int, ahead: int) -> int:

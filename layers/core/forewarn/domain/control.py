@@ -44,6 +44,7 @@ class Rules:
     fingerprint: str = ""
     settings: str = ""
     changed_at: datetime | None = None
+    owed_since: datetime | None = None  # the old rules' last scan; no step before it is owed anew
     replanning: bool = False
     cursor: str | None = None
     revision: str = ""
@@ -115,7 +116,9 @@ def reputation_risk(heard: Heard) -> str | None:
     return None
 
 
-def adopt(rules: Rules, fingerprint: str, settings: str, now: datetime) -> Rules:
+def adopt(rules: Rules, fingerprint: str, settings: str, pulse: Pulse, now: datetime) -> Rules:
     if not rules.fingerprint or fingerprint == rules.fingerprint:
         return replace(rules, fingerprint=fingerprint, settings=settings)
-    return Rules(fingerprint, settings, now, replanning=True, revision=rules.revision)
+    return Rules(
+        fingerprint, settings, now, pulse.scanned_at, replanning=True, revision=rules.revision
+    )

@@ -50,7 +50,8 @@ def decide(
     if reason := barred(message, contact, confirmed, settings.validation, now):
         return Skip(reason)
     cleared = confirmed or is_cleared(contact, settings.validation, now)
-    if isinstance(timing, Skip) and message.waiting_for == "check" and not cleared:
+    unchecked = message.waiting_for == "dns" or (message.waiting_for == "check" and not cleared)
+    if isinstance(timing, Skip) and unchecked:
         return Skip("unverified_address")
     return Check() if isinstance(timing, Go) and not cleared else timing
 

@@ -47,7 +47,7 @@ class Message:
     state: str = "pending"
     attempt: int = 1
     reason: str | None = None  # why it was skipped
-    waiting_for: str | None = None  # why it is pending: check, send_hours, or SES's refusal
+    waiting_for: str | None = None  # why it is pending: check, dns, send_hours, or SES's refusal
     due_at: datetime | None = None
     send_by: datetime | None = None
     category: str | None = None
@@ -75,7 +75,7 @@ class Outcome:
 
     result: str  # accepted, refused, bad_request or unknown
     detail: str = ""  # SES's id when accepted, else the error
-    cause: str = ""  # of a refusal: rate, quota, account, unverified or network
+    cause: str = ""  # of a refusal: rate, quota, account, unverified, network or time
 
 
 def reminder_key(subscription_id: str, term: date | None, days_before: int) -> str:

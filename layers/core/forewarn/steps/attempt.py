@@ -1,6 +1,7 @@
 """One attempt: claim the ledger record, call SES, and write down what came of it."""
 
 import json
+from datetime import timedelta
 
 from forewarn.adapters import control, ledger, queues, ses, telemetry
 from forewarn.adapters.idempotency import Once
@@ -11,6 +12,8 @@ from forewarn.domain.control import Switch
 from forewarn.domain.errors import TryLater
 from forewarn.domain.mail import Mail
 from forewarn.domain.message import Message, Outcome
+
+CALL_TIME = timedelta(seconds=25)  # the longest that a call to SES can take
 
 
 def attempt(rt: Runtime, once: Once, message: Message, mail: Mail | None) -> Outcome | None:
@@ -29,6 +32,8 @@ def attempt(rt: Runtime, once: Once, message: Message, mail: Mail | None) -> Out
         if not mail or not claimed:
             raise TryLater("the message is not this worker's to send")
         latest = claimed.after
+        if rt.deadline - rt.now() < CALL_TIME:  # DynamoDB was slow
+            return Outcome("refused", "no time was left to hear SES's answer", "time")
         return ses.send(rt, mail, message.key, message.attempt)
 
     try:

@@ -40,7 +40,9 @@ def dispatch(rt: Runtime, queue: str, stopped: bool, until: datetime) -> Dispatc
         queues.enqueue(rt, queue, "message", keys)
         closed = tally(read)
         counts += closed + tally(handed) + Counter(Dispatched=len(keys))
-        oldest = min([oldest, *(message.owed_at for message in due)])
+        oldest = min(
+            [oldest, *(message.owed_at for message in due if message.waiting_for != "dns")]
+        )
         full, room = len(due) > room, room - len(keys)
         if full and closed.total() == closed[ERRORS]:  # go on only while there is mail to close
             if queue == "bulk" and not stopped and now.minute % COUNT_EVERY_MINUTES == 0:
@@ -77,6 +79,5 @@ def _room(rt: Runtime, queue: str) -> int:
 
 def _backlog_hours(rt: Runtime) -> float:
     limits, now = capacity.limits_of(rt.settings.delivery, ses.account(rt)), rt.now()
-    backlog = ledger.count(rt, "bulk", now, enough=min(2 * limits.per_day, 100_000))
-    backlog += queues.depth(rt, "bulk")[0]
+    backlog = ledger.count(rt, "bulk", now) + queues.depth(rt, "bulk")[0]
     return capacity.drain_hours(backlog, control.get(rt, Pace), limits, now)

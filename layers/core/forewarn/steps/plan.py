@@ -82,7 +82,7 @@ def _plan_one(rt: Runtime, rules: Rules, may_check: bool, subscription_id: str) 
         return Planned()
 
     contact = contacts.get(rt, tracked.subscription.email)
-    since = max(tracked.owed_since, rules.changed_at or tracked.owed_since)
+    since = max(tracked.owed_since, rules.owed_since or tracked.owed_since)
     records, metrics = _write_reminders(rt, tracked, term, contact, since, now)
     check_at, check = None, None
     if not any(m.state == "pending" for m in records.values()):  # else the sender asks for it

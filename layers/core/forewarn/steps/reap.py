@@ -62,11 +62,12 @@ def resend_unknown(rt: Runtime, heard: Heard, until: datetime) -> Counter[str]:
     for page in pages(rt, ledger.due_keys(rt, "unknown", rt.now()), until):
         counts += tally(each(rt, "resend", resend_one, page))
     if counts.pop(UNPROVEN, 0):
-        _make_later_mail(rt)
+        probe_events(rt)
     return counts
 
 
-def _make_later_mail(rt: Runtime) -> None:
+def probe_events(rt: Runtime) -> None:
+    """Send a mail whose events will show whether events arrive."""
     now = rt.now()
 
     def take_turn(pulse: Pulse) -> Pulse:

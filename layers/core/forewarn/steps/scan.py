@@ -13,7 +13,7 @@ from forewarn.domain.control import Heard, Pulse, Rules, Switch
 from forewarn.domain.settings import rules_fingerprint
 from forewarn.steps.dispatch import dispatch
 from forewarn.steps.plan import plan, replan
-from forewarn.steps.reap import reap, resend_unknown
+from forewarn.steps.reap import probe_events, reap, resend_unknown
 
 
 def scan(rt: Runtime) -> dict[str, float]:
@@ -23,8 +23,7 @@ def scan(rt: Runtime) -> dict[str, float]:
     def by(share: float) -> datetime:
         return started + (rt.deadline - started) * share
 
-    fingerprint, source = rules_fingerprint(rt.settings), rt.settings.source
-    _, rules = control.change(rt, Rules, lambda r: controls.adopt(r, fingerprint, source, started))
+    rules = _adopt_rules(rt, started)
     counts: Counter[str] = reap(rt, by(0.1))
     switch = _try_breaker(rt, control.get(rt, Switch))
     stopped = controls.stopped_by(switch, started)
@@ -36,6 +35,9 @@ def scan(rt: Runtime) -> dict[str, float]:
     counts += plan(rt, rules, may_check=not switch.paused, until=by(0.6))
     bulk = dispatch(rt, "bulk", bool(stopped), by(0.85))
 
+    events_missing = capacity.events_missing(control.get(rt, Pace), heard.through, started)
+    if events_missing and not stopped:
+        probe_events(rt)  # the last slots may only have gone unused
     overdue = max(urgent.overdue_seconds, bulk.overdue_seconds)
     control.change(rt, Pulse, lambda p: replace(p, scanned_at=started, overdue_seconds=overdue))
     return {
@@ -46,10 +48,16 @@ def scan(rt: Runtime) -> dict[str, float]:
         "UnknownHeld": ledger.count(rt, "unknown"),
         "FailedHeld": ledger.count(rt, "failed"),
         "StoppedByGuard": int(stopped not in (None, "deploy", "operator")),
-        "EventsMissing": int(
-            capacity.events_missing(control.get(rt, Pace), heard.through, started)
-        ),
+        "EventsMissing": int(events_missing),
     }
+
+
+def _adopt_rules(rt: Runtime, now: datetime) -> Rules:
+    fingerprint, source = rules_fingerprint(rt.settings), rt.settings.source
+    pulse = control.get(rt, Pulse)
+    return control.change(rt, Rules, lambda r: controls.adopt(r, fingerprint, source, pulse, now))[
+        1
+    ]
 
 
 def _try_breaker(rt: Runtime, switch: Switch) -> Switch:

@@ -31,6 +31,7 @@ from forewarn.steps.review import review, skip
 ANSWER_TIME = timedelta(seconds=35)
 RECHECK = timedelta(seconds=1)  # how stale a worker's view of the switch and the pace may be
 READERS = 8  # only waiting for SES needs many threads; each one more opens a connection
+CHECK_QUEUES = {"bulk": "validate", "urgent": "urgent_validate"}
 METRICS = {"accepted": "Sent", "refused": "Refused", "bad_request": "Failed", "unknown": "Unknown"}
 
 
@@ -94,7 +95,9 @@ def _decide(rt: Runtime, message: Message) -> Ready | str:
         case Check():
             # Parked first: a check that ended sooner would find nothing to wake.
             if _postpone(rt, message, messages.retry_time(message, rt.now()), "check"):
-                queues.enqueue(rt, "validate", "message", [message.key])
+                queues.enqueue(
+                    rt, CHECK_QUEUES[messages.queue_of(message)], "message", [message.key]
+                )
         case Go(until):
             if messages.kind_of(message) == "signup" and (result := _free_check(rt, message)):
                 return result
@@ -110,7 +113,7 @@ def _free_check(rt: Runtime, message: Message) -> str | None:
         takes_mail = domains.why_no_mail(rt, domain_of(message.to)) is None
     except TryLater:
         _postpone(rt, message, messages.retry_time(message, rt.now()), "dns")
-        return "ChecksBlocked"
+        return "ChecksBlocked" if domains.is_down(rt) else "DomainsSilent"
     return None if takes_mail else skip(rt, message, "invalid_address") or "Skipped"
 
 

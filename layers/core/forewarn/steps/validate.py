@@ -42,7 +42,7 @@ FAILURES_TO_GIVE_UP = 3  # in one batch
 # calls with a bad key in an hour.
 REFUSALS = Limits(per_second=1 / 20, per_day=capacity.UNLIMITED)
 PACE = "checks"
-LEASED, PAID, BLOCKED = "leased", "PaidChecks", "ChecksBlocked"
+LEASED, PAID, BLOCKED, SILENT = "leased", "PaidChecks", "ChecksBlocked", "DomainsSilent"
 FREE, MAYBE_PAID, UNPAID = "FreeChecks", "ChecksUnanswered", ""
 
 
@@ -72,6 +72,8 @@ def validate(rt: Runtime, jobs: list[Job]) -> Worked:
     dns = dict(zip(names, each(rt, "dns", partial(_ask_dns, rt), names), strict=True))
     free = each(rt, "free_check", lambda a: _free_check(rt, a, dns[domain_of(a)]), addresses)
     leased = [a for a, result in zip(addresses, free, strict=True) if result == LEASED]
+    silent = {a for a, result in zip(addresses, free, strict=True) if result == SILENT}
+    each(rt, "dns", partial(_blame_dns, rt), [w.parked for w in wanted if w.address in silent])
     each(rt, "wake", wake, [a for a in addresses if a not in leased])
     paid = _paid_checks(rt, leased, len(set(leased) & set(due_now)), wake) if leased else Counter()
 
@@ -108,13 +110,19 @@ def _ask_dns(rt: Runtime, domain: str) -> Verdict | None:
     return Verdict("invalid" if fault else "valid", FREE_PROVIDER, rt.now(), fault or "")
 
 
+def _blame_dns(rt: Runtime, parked: Message | None) -> None:
+    """Mail that waits for its reader's own DNS is not the operator's to mend."""
+    if parked and (until := parked.due_at):
+        ledger.change(rt, parked, lambda m: messages.postpone(m, parked, until, "dns"))
+
+
 def _free_check(rt: Runtime, address: str, by_dns: Verdict | str | None) -> str:
     """Settle the address for nothing if that is possible; else take the lease to pay for it."""
     rules, now = rt.settings.validation, rt.now()
     if any(t.subscription.confirmed for t in subscriptions.of_address(rt, address)):
         verdict = Verdict("valid", "owner", now, "confirmed on another subscription")
     elif not isinstance(by_dns, Verdict):
-        return BLOCKED
+        return BLOCKED if domains.is_down(rt) else SILENT
     elif by_dns.result == "invalid" or rules.provider == FREE_PROVIDER:
         verdict = by_dns
     else:
