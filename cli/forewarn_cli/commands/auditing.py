@@ -157,7 +157,8 @@ def _view(rt: Runtime | None, settings: Settings, first: date | None) -> View:
     if rt is None:
         return View(settings, Rules(), in_utc(first) if first else wiring.now())
     now = rt.now()  # rules that differ from the stack's are taken as deployed at this moment
-    return View(settings, adopt(control.get(rt, Rules), rules_fingerprint(settings), "", now), now)
+    rules = adopt(control.get(rt, Rules), rules_fingerprint(settings), "", now, scanned_at=now)
+    return View(settings, rules, now)
 
 
 def _good_rows(reading: Reading, counts: Counter[str]) -> Iterator[Row]:

@@ -116,9 +116,9 @@ def reputation_risk(heard: Heard) -> str | None:
     return None
 
 
-def adopt(rules: Rules, fingerprint: str, settings: str, pulse: Pulse, now: datetime) -> Rules:
+def adopt(
+    rules: Rules, fingerprint: str, settings: str, now: datetime, scanned_at: datetime | None
+) -> Rules:
     if not rules.fingerprint or fingerprint == rules.fingerprint:
         return replace(rules, fingerprint=fingerprint, settings=settings)
-    return Rules(
-        fingerprint, settings, now, pulse.scanned_at, replanning=True, revision=rules.revision
-    )
+    return Rules(fingerprint, settings, now, scanned_at, replanning=True, revision=rules.revision)

@@ -54,10 +54,11 @@ def scan(rt: Runtime) -> dict[str, float]:
 
 def _adopt_rules(rt: Runtime, now: datetime) -> Rules:
     fingerprint, source = rules_fingerprint(rt.settings), rt.settings.source
-    pulse = control.get(rt, Pulse)
-    return control.change(rt, Rules, lambda r: controls.adopt(r, fingerprint, source, pulse, now))[
-        1
-    ]
+    last = control.get(rt, Pulse).scanned_at
+    _, rules = control.change(
+        rt, Rules, lambda r: controls.adopt(r, fingerprint, source, now, last)
+    )
+    return rules
 
 
 def _try_breaker(rt: Runtime, switch: Switch) -> Switch:
