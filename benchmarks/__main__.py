@@ -76,7 +76,7 @@ def main() -> int:
         figures |= (taken := PARTS[name]())
         _keep(name, taken, time.monotonic() - started)
     headers = ["Figure", "Forewarn", "Target", "Stock recipe", "django-post_office"]
-    terminal.print_table(list(_rows(figures)), headers)
+    terminal.print_table(headers, _rows(figures))
     return int(not all(_met(name, figures[name]) for name in TARGETS.keys() & figures.keys()))
 
 

@@ -59,7 +59,10 @@ def _post_office() -> dict[str, float]:
             senders.append(start())
             return True
 
-        return _ordeal(rig, kill, lambda: senders[-1].poll() is not None, lambda: False)
+        def running() -> bool:
+            return senders[-1].poll() is None
+
+        return _ordeal(rig, kill, lambda: not running(), running)
 
 
 def _ordeal(
@@ -75,7 +78,7 @@ def _ordeal(
         return "accept_then_hang_up"
 
     rig.stack.ses.misbehave = misbehave
-    while unfinished() or not idle() or aws.bodies(rig.stack.aws, "SendQueue"):
+    while unfinished() or aws.bodies(rig.stack.aws, "SendQueue"):
         time.sleep(1)
         while not idle():
             due = kills < KILLS and len(rig.accepted) > MAILS * (kills + 1) / (KILLS + 3)

@@ -17,6 +17,12 @@ VERSION = "4.0.0"
 HOME = machine.BUILD / f"dynalite-{VERSION}"
 PROGRAM = HOME / "node_modules" / "dynalite" / "cli.js"
 
+# dynalite would die with any worker that is killed in the middle of a request.
+LAUNCHER = """
+process.on("uncaughtException", (error) => { if (error.code !== "ECONNRESET") throw error });
+require(process.argv[1]);
+"""
+
 
 @dataclass(frozen=True)
 class Dynalite:
@@ -37,7 +43,7 @@ def serving(folder: Path) -> Iterator[Dynalite]:
     """The template's tables, with whatever `folder` already holds."""
     port = machine.free_port()
     options = ["--host", "127.0.0.1", "--port", port, "--path", folder, "--createTableMs", 0]
-    with machine.server(["node", PROGRAM, *options], port) as pid:
+    with machine.server(["node", "-e", LAUNCHER, PROGRAM, *options], port) as pid:
         url = f"http://127.0.0.1:{port}"
         client = local_session().client("dynamodb", endpoint_url=url)
         present = client.list_tables()["TableNames"]

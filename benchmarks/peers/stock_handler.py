@@ -24,7 +24,9 @@ store = DynamoDBPersistenceLayer(table_name=os.environ["IDEMPOTENCY_TABLE"])
 config = IdempotencyConfig(event_key_jmespath="id", expires_after_seconds=30 * 86400)
 
 
-@idempotent_function(data_keyword_argument="job", persistence_store=store, config=config)
+@idempotent_function(  # type: ignore[untyped-decorator]
+    data_keyword_argument="job", persistence_store=store, config=config
+)
 def remind(job: dict[str, str]) -> str:
     text = f"Hello {job['name']}, your subscription ends on {job['expires_at']}."
     reply = ses.send_email(
