@@ -121,7 +121,7 @@ def logs(aws):
 def is_idle(aws, stack):
     counts = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]
     read = partial(aws.client("sqs").get_queue_attributes, AttributeNames=counts)
-    urls = [parts(aws, stack)[f"{name}Queue"] for name in ("Send", "Urgent", "Validate")]
+    urls = [url for name, url in parts(aws, stack).items() if re.search("(?<!Letter)Queue$", name)]
     return all(set(read(QueueUrl=url)["Attributes"].values()) == {"0"} for url in urls)
 
 
@@ -142,6 +142,9 @@ def test_the_schedule_mails_an_imported_file_once_resumed(aws):
     )
     forewarn(aws, "import", file, "--yes", "--stack", STAGING)
     forewarn(aws, "import", file, "--yes")
+    invoke(aws, "ScanFunction", sample("scan"))  # as the schedule may, before the owner resumes
+    eventually(partial(is_idle, aws, LIVE), "the queues to empty")
+    assert mail(aws) == []
     assert forewarn(aws, "resume", "--yes")["was_paused"]
 
     eventually(lambda: len(mail(aws)) >= len(REMINDERS), "the schedule's mail")
