@@ -71,6 +71,12 @@ def test_a_file_too_large_to_simulate_is_refused_with_the_way_out(people, monkey
     assert not (people.parent / "out").exists()
 
 
+def test_simulate_says_when_bounces_paused_the_sending(people, monkeypatch):
+    monkeypatch.setattr("forewarn.domain.control.MIN_MAIL_FOR_BOUNCES", 1)
+    people.write_text(PEOPLE + "bounce@example.com,2027-06-25,yes\n")
+    assert "paused sending, as it would on AWS: 1 hard bounces" in forewarn(*simulating(people)).err
+
+
 def test_a_bad_row_is_named_and_the_others_are_simulated(people):
     people.write_text(PEOPLE + "nobody,2027-06-30,yes\n")
     ran = forewarn(*simulating(people, "--json"))

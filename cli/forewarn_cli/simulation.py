@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from forewarn.adapters import ledger, table
+from forewarn.adapters import control, ledger, table
 from forewarn.adapters.content import Folders
 from forewarn.domain import planning
+from forewarn.domain.control import Switch
 from forewarn.domain.errors import BadInput
 from forewarn.domain.message import Message
 from forewarn.domain.reminders import local_day
@@ -133,9 +134,11 @@ def _summary(stack: Stack, injected: Counter[str]) -> dict[str, Any]:
         }
         for message in messages_in(stack)
     ]
+    switch = control.get(stack.rt, Switch)
     return {
         "messages": messages,
         "paid_checks": [address for _, address in stack.validators.paid],
         "faults": dict(sorted(injected.items())),
         "mails": len(stack.ses.mail),
+        "paused_for": switch.note if switch.paused else None,
     }

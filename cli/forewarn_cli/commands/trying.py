@@ -157,6 +157,10 @@ def _simulate(file: str, options: ReadOptions, run: "Run", json: bool) -> None:
         terminal.print_json(summary)
     else:
         _tell(summary, run, len(rows), counts)
+    if summary["paused_for"]:
+        terminal.note(
+            f"The reputation guard paused sending, as it would on AWS: {summary['paused_for']}."
+        )
     if counts["refused"]:
         raise typer.Exit(1)
 
