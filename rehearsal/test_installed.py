@@ -1,5 +1,6 @@
 """The command, installed by pip outside the checkout, with only the dependencies it declares."""
 
+import json
 import shutil
 import sys
 
@@ -43,5 +44,7 @@ def test_the_demo_runs_with_no_checkout(package, venv, tmp_path):
 
     output_of(venv / "bin/forewarn", "demo", "--out", "out", cwd=tmp_path)
 
-    assert len(list(tmp_path.glob("out/mail/*.eml"))) > 100
+    messages = json.loads((tmp_path / "out/summary.json").read_text("utf-8"))["messages"]
+    sent = [message for message in messages if message["state"] == "sent"]
+    assert len(list(tmp_path.glob("out/mail/*.eml"))) == len(sent) > 0
     assert "<html" in (tmp_path / "out/report.html").read_text("utf-8")
