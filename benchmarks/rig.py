@@ -25,7 +25,7 @@ from forewarn.wiring import now
 from forewarn_cli.connection import local_session, operator_runtime
 from forewarn_cli.local import stack as local_stack
 from forewarn_cli.local import template
-from forewarn_cli.local.ses import Accepted
+from forewarn_cli.local.ses import SIMULATOR, Accepted
 from forewarn_cli.local.state import Stack
 from forewarn_cli.local.template import Function
 from forewarn_cli.project import ROOT, SHIPPED_CONTENT
@@ -83,7 +83,8 @@ def answer_after(rig: Rig, least_seconds: float, most_seconds: float) -> None:
     chance = random.Random(1)
 
     def delay(mail: Accepted) -> None:
-        rig.accepted.append((time.monotonic(), mail.to))
+        if not mail.to.endswith(SIMULATOR):  # the breaker's probes go to no reader
+            rig.accepted.append((time.monotonic(), mail.to))
         time.sleep(chance.uniform(least_seconds, most_seconds))
 
     rig.stack.ses.before_reply = delay

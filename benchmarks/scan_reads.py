@@ -1,7 +1,9 @@
 """What a day's scans read, in a large table and in a small one with the same number due."""
 
 import time
+from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, date, datetime, timedelta
+from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks import machine, meter, million, subscribers
@@ -19,7 +21,8 @@ SETTINGS = rigs.SETTINGS.replace(f"max_per_second = {rigs.RATE}", "max_per_secon
 
 def measure() -> dict[str, float]:
     folder, expiry = million.table()
-    small, large = _day(None, expiry), _day(folder, expiry)
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:  # nothing here is timed
+        small, large = pool.map(_day, [None, folder], [expiry, expiry])
     return {"scan_reads_ratio": large / small, "scan_reads_small": small, "scan_reads_large": large}
 
 
