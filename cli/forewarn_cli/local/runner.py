@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
+from forewarn.adapters import control
+from forewarn.domain.control import Switch
 from forewarn.wiring import now
 from forewarn_cli.local import aws, indexes, ses, template
 from forewarn_cli.local.lambdas import invoke
@@ -11,6 +13,7 @@ from forewarn_cli.local.template import Source
 
 MINUTE = timedelta(minutes=1)
 LONGEST_GAP = timedelta(minutes=16)
+PAUSED_GAP = timedelta(hours=6)  # nobody resumes a simulation that the reputation guard has paused
 
 
 def run_until(stack: Stack, end: datetime, on_tick: Callable[[], object] = lambda: None) -> None:
@@ -31,10 +34,11 @@ def keep_running(stack: Stack) -> None:
     while True:
         stack.nudge.wait(timeout=1)
         stack.nudge.clear()
-        if stack.frozen:
-            drain(stack)
-        else:
-            run_until(stack, now())
+        if not stack.frozen and "scan" not in stack.down:
+            minute = now().replace(second=0, microsecond=0)
+            if not stack.scanned_at or stack.scanned_at < minute:
+                scan(stack)
+        drain(stack)
 
 
 def scan(stack: Stack) -> None:
@@ -97,12 +101,11 @@ def _next_scan(stack: Stack) -> datetime | None:
     moments = [upcoming] if upcoming else []
     if left_over or stack.last_scan.get("Replanning"):
         gap = stack.scan_gap if stack.writes_at_scan == stack.aws.indexes.writes else MINUTE
+        if stack.frozen and stack.last_scan.get("StoppedByGuard"):
+            gap = PAUSED_GAP if control.get(stack.rt, Switch).paused else gap
         moments.append(last.replace(second=0, microsecond=0) + gap)
     if not moments or (moment := min(moments)).year > 9000:
         return None
-    if not stack.frozen:
-        moment = max(moment, now() - MINUTE)  # a real minute may have just begun
-    elif moment < now():
-        moment = now()
+    moment = max(moment, now())
     whole = moment.replace(second=0, microsecond=0)
     return whole if whole == moment else whole + MINUTE
