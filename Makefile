@@ -3,7 +3,8 @@
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python3.14; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$python && break; done)
-LAMBDA_PYTHON ?= $(shell for python in python3.13 $$(pyenv root 2>/dev/null)/versions/3.13*/bin/python; \
+LAMBDA_PYTHON ?= $(shell for python in python3.13 \
+	$$(pyenv root 2>/dev/null || echo ~/.pyenv)/versions/3.13*/bin/python; \
 	do $$python -c '' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 DEV := .venv/.installed

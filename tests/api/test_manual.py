@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -39,6 +40,8 @@ def assert_signed(stack, request):
     ("command", "token", "who"), [(CURL, None, "ann"), (CURL, "t", "ann"), (PYTHON, "t", "bob")]
 )
 def test_the_example_is_signed_and_sends_its_mail(stack, monkeypatch, command, token, who):
+    if command is CURL and not (shutil.which("curl") and shutil.which("bash")):
+        pytest.skip("needs curl and bash")
     requests, forward = [], gateway.forward
     monkeypatch.setattr(gateway, "forward", lambda s, r: requests.append(r) or forward(s, r))
     variables = {"FOREWARN_URL": stack.url, "AWS_REGION": "eu-west-1"}
