@@ -24,7 +24,7 @@ def pytest_in(project, *tests):
     path = os.pathsep.join(str(project / part) for part in ("layers/core", "cli"))
     command = [sys.executable, "-m", "pytest", "-xq", *(f"tests/{test}" for test in tests)]
     environment = {**os.environ, "PYTHONPATH": path}
-    return subprocess.run(command, cwd=project, env=environment, capture_output=True).returncode
+    return subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True)
 
 
 def is_caught(mutant):
@@ -36,14 +36,17 @@ def is_caught(mutant):
             shutil.copy(ROOT / name, copy)
         file = copy / CORE / mutant["file"]
         file.write_text(file.read_text("utf-8").replace(mutant["old"], mutant["new"]), "utf-8")
-        caught = pytest_in(copy, mutant["test"]) == TESTS_FAILED
+        ran = pytest_in(copy, mutant["test"])
+    caught = ran.returncode == TESTS_FAILED
     print(f"{'caught  ' if caught else 'SURVIVED'} rule {mutant['rule']}: {mutant['what']}")
+    if not caught:
+        print(f"pytest exited with {ran.returncode}:", ran.stdout[-2000:], ran.stderr[-2000:])
     return caught
 
 
 def main(rules):
     chosen = [mutant for mutant in mutants() if not rules or str(mutant["rule"]) in rules]
-    if pytest_in(ROOT, *{mutant["test"] for mutant in chosen}):
+    if pytest_in(ROOT, *{mutant["test"] for mutant in chosen}).returncode:
         sys.exit("these tests must pass before any rule is taken out; run `make test`")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         caught = sum(pool.map(is_caught, chosen))
