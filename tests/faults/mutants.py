@@ -11,7 +11,7 @@ from pathlib import Path
 
 from forewarn_cli.project import ROOT
 
-PARTS = ("cli", "functions", "layers", "tests")
+PARTS = ("cli", "docs", "functions", "layers", "tests")
 CORE = Path("layers/core/forewarn")
 TESTS_FAILED = 1  # pytest's exit code; a test that is missing or cannot be imported gives another
 
