@@ -71,6 +71,8 @@ def running(settings: str = SETTINGS, table: Path | None = None) -> Iterator[Rig
         control.change(rt, Switch, resume)
         variables = {name: value for name, value in stack.variables.items() if name != "THREADS"}
         variables["AWS_ENDPOINT_URL_DYNAMODB"] = tables.url
+        # A deployed layer holds bytecode, whatever this shell says about writing it.
+        variables["PYTHONDONTWRITEBYTECODE"] = ""
         polling = undo.enter_context(triggers.running(stack))
         rig = Rig(stack, tables, rt, polling, folder, undo, variables)
         answer_after(rig, *SEND_SECONDS)
