@@ -9,10 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
-from unittest.mock import patch
-
-from moto.core.utils import camelcase_to_underscores
-from moto.sqs import models as sqs
 
 from benchmarks.fleet import Fleet, invoke
 from forewarn_cli.local import aws, ses
@@ -34,8 +30,7 @@ class Triggers:
 def running(stack: Stack) -> Iterator[Triggers]:
     triggers = Triggers(stack)
     try:
-        with _quick_queues():
-            yield triggers
+        yield triggers
     finally:
         triggers.stopped.set()
 
@@ -95,18 +90,3 @@ def _gather(triggers: Triggers, source: Source) -> list[dict[str, Any]]:
             return records
         time.sleep(POLL_SECONDS * (5 if source.window_seconds else 1))
     return []
-
-
-@contextmanager
-def _quick_queues() -> Iterator[None]:
-    """moto counts a whole queue for each message that goes in or out: seconds for one batch."""
-
-    def attributes(backend: Any, name: str, wanted: list[str]) -> dict[str, Any]:
-        return {n: getattr(backend.get_queue(name), camelcase_to_underscores(n)) for n in wanted}
-
-    with (
-        patch.object(sqs.Queue, "attributes", {}),
-        patch.object(sqs.SQSBackend, "get_queue_attributes", attributes),
-        patch.object(sqs, "unix_time_millis", lambda: time.time() * 1000),
-    ):
-        yield

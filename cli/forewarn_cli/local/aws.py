@@ -5,16 +5,22 @@ One lock wraps every request, since moto's conditional writes are not atomic wit
 
 import json
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
+from unittest.mock import patch
 
 from moto.core.exceptions import JsonRESTError
 from moto.core.request import Request as MotoRequest
+from moto.core.utils import camelcase_to_underscores
 from moto.dynamodb.models import dynamodb_backends
 from moto.dynamodb.responses import DynamoHandler
 from moto.secretsmanager.models import secretsmanager_backends
 from moto.secretsmanager.responses import SecretsManagerResponse
+from moto.sqs import models as sqs
 from moto.sqs.models import sqs_backends
 from moto.sqs.responses import SQSResponse
 
@@ -59,6 +65,25 @@ def create() -> Aws:
         value = LINK_KEY if "GenerateSecretString" in secret else API_KEY
         _must(aws, "secretsmanager.CreateSecret", Name=name, SecretString=value)
     return aws
+
+
+@contextmanager
+def quick_queues() -> Iterator[None]:
+    """moto counts a whole queue for each message that goes in or out: seconds for one batch."""
+    every: Any = vars(sqs.Queue)["attributes"].fget
+
+    def attributes(backend: Any, name: str, wanted: list[str] | None) -> Any:
+        queue = backend.get_queue(name)
+        if not wanted or "All" in wanted:
+            return every(queue)
+        return {key: getattr(queue, camelcase_to_underscores(key), None) for key in wanted}
+
+    with (
+        patch.object(sqs.Queue, "attributes", {}),
+        patch.object(sqs.SQSBackend, "get_queue_attributes", attributes),
+        patch.object(sqs, "unix_time_millis", lambda: time.time() * 1000),
+    ):
+        yield
 
 
 def answer(aws: Aws, target: str, body: bytes) -> Reply:

@@ -50,6 +50,7 @@ def running(
             validators=Validators(),
             dns=names,
         )
+        undo.enter_context(aws.quick_queues())
         operator.events.register("before-send", partial(lambdas.as_operator, stack))
         functions.events.register("before-send", partial(lambdas.as_function, stack))
         for session in (operator, functions):  # nothing here reads a signature
