@@ -6,6 +6,7 @@ import re
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import count
 from urllib.parse import quote, urlsplit
 
 from forewarn import wiring
@@ -149,6 +150,12 @@ def once(stack, when, then):
 
     stack.intercept = intercept
     return fired
+
+
+def at_call(stack, function, number, then):
+    """Interfere at the function's call of that number, counted from 0."""
+    calls = count()
+    return once(stack, lambda call: call.function == function and next(calls) == number, then)
 
 
 def ses_answers(stack, *misbehaviours):

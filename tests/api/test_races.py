@@ -6,13 +6,17 @@ import pytest
 
 from forewarn_cli.local import runner
 from tests.api.contract import stored
-from tests.support import api, http, is_write, once, queue_mail, recipients, run, ses_answers
-
-
-def at_call(stack, function, number, then):
-    """Interfere at the function's call of that number, counted from 0."""
-    calls = count()
-    return once(stack, lambda call: call.function == function and next(calls) == number, then)
+from tests.support import (
+    api,
+    at_call,
+    http,
+    is_write,
+    once,
+    queue_mail,
+    recipients,
+    run,
+    ses_answers,
+)
 
 
 def put(stack, who, text="Hello"):

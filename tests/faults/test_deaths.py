@@ -6,12 +6,7 @@ import pytest
 
 from forewarn.adapters import contacts, ledger
 from forewarn.wiring import now
-from tests.support import is_write, once, run, states, subscribe
-
-
-def die_at(stack, function, number, how):
-    calls = count()
-    return once(stack, lambda call: call.function == function and next(calls) == number, how)
+from tests.support import at_call, is_write, once, run, states, subscribe
 
 
 @pytest.mark.parametrize("how", ["die_before", "die_after"])
@@ -29,7 +24,7 @@ def test_the_promises_hold_whichever_call_a_worker_dies_at(
     for number in count():
         address = f"bounce{number}@example.com"
         subscribe(stack, f"bounce{number}", str(now().date()))
-        died = die_at(stack, function, number, how)
+        died = at_call(stack, function, number, how)
         run(stack, days=1)
 
         mails = [mail for mail in stack.ses.mail if mail.to == address]

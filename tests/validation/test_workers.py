@@ -14,6 +14,7 @@ from forewarn.wiring import now
 from forewarn_cli.local import runner
 from tests.support import (
     START,
+    at_call,
     deliver,
     is_write,
     jobs_in,
@@ -42,12 +43,6 @@ def race(stack, batches):
     assert [result for result in results if result.counts["Errors"]] == []
 
 
-def at_call(stack, number, then):
-    """Interfere at the validate function's call of that number, counted from 0."""
-    calls = count()
-    return once(stack, lambda call: call.function == "validate" and next(calls) == number, then)
-
-
 def test_many_workers_racing_for_one_check_pay_once(start):
     stack = start(validation={"provider": "zerobounce"})
     race(stack, [parked(stack, "ann", "bob")] * 12)
@@ -67,7 +62,9 @@ def test_a_second_worker_at_any_call_of_the_first_pays_nothing_more(stack):
     for number in count():
         who = f"reader{number}"
         jobs = parked(stack, who)
-        overlapped = at_call(stack, number, lambda jobs=jobs: deliver(stack, "validate", *jobs))
+        overlapped = at_call(
+            stack, "validate", number, lambda jobs=jobs: deliver(stack, "validate", *jobs)
+        )
         deliver(stack, "validate", *jobs)
         run(stack, seconds=0)
         assert paid(stack).count(who) == recipients(stack).count(who) == 1, overlapped
@@ -81,7 +78,7 @@ def test_a_worker_that_fails_at_any_call_loses_no_mail_and_hides_no_fee(stack, f
     paid_twice = 0
     for number in count():
         who, units, fees = f"reader{number}", spent(stack), len(paid(stack))
-        failed = at_call(stack, number, fault)
+        failed = at_call(stack, "validate", number, fault)
         queue_mail(stack, who, confirmed=False)
         runner.drain(stack)
         if who not in recipients(stack):
