@@ -1,6 +1,6 @@
 """Time and memory of `forewarn read --json`, against a bare csv.DictReader and json.dumps loop.
 
-    python benchmarks/reading.py [--rows N] [--shape NAME] [--repeats N]
+    python -m benchmarks.reading [--rows N] [--shape NAME] [--repeats N]
 
 Times are of whole processes, start-up included: Forewarn's, then the bare loop's. The two take
 turns, and the run of each with the least CPU time counts. Exits 1 if a target is missed.

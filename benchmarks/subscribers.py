@@ -18,7 +18,7 @@ from forewarn.domain import contact, planning, reminders
 from forewarn.domain.settings import Settings
 from forewarn.domain.subscription import Subscription, write
 from forewarn.wiring import now
-from forewarn_cli.reading.records import batched
+from forewarn_cli.batches import batched
 
 
 def people(

@@ -4,7 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cache, partial
 from http.client import HTTPException
@@ -30,32 +30,9 @@ from forewarn.domain.message import NEVER
 from forewarn.domain.settings import Sender, Settings, parse_settings
 from forewarn_cli.project import content_folders
 
-_PANEL = "Which stack"
-StackOption = Annotated[
-    str | None,
-    typer.Option(
-        "--stack", help="Its name. Default: the one in samconfig.toml.", rich_help_panel=_PANEL
-    ),
-]
-ProfileOption = Annotated[
-    str | None, typer.Option("--profile", help="The AWS profile.", rich_help_panel=_PANEL)
-]
-RegionOption = Annotated[
-    str | None, typer.Option("--region", help="The AWS region.", rich_help_panel=_PANEL)
-]
-LocalOption = Annotated[
-    str | None,
-    typer.Option(
-        "--local", metavar="URL", help="Use `forewarn local` at this URL.", rich_help_panel=_PANEL
-    ),
-]
-ContentOption = Annotated[
-    Path | None,
-    typer.Option("--content", metavar="DIR", help="A folder with forewarn.toml and templates/."),
-]
-
 LOCAL_REGION = "us-east-1"
 THREADS = 16
+OPERATOR_SES = "sesv2:operator"  # unlike the sender's client it retries: SES answers once a second
 # The stack's parameters that `doctor` weighs. They are kept beside its outputs.
 WORKER_LIMITS = (
     "SendConcurrency",
@@ -65,13 +42,29 @@ WORKER_LIMITS = (
 )
 
 
-def connect(
-    stack: str | None, profile: str | None, region: str | None, local: str | None
-) -> Runtime:
+def _option(flag: str, text: str, metavar: str | None = None) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Which stack")
+
+
+@dataclass(frozen=True)
+class Target:
+    """The flags that name a stack."""
+
+    stack: Annotated[
+        str | None, _option("--stack", "Its name. Default: the one in samconfig.toml.")
+    ] = None
+    profile: Annotated[str | None, _option("--profile", "The AWS profile.")] = None
+    region: Annotated[str | None, _option("--region", "The AWS region.")] = None
+    local: Annotated[str | None, _option("--local", "Use `forewarn local` at this URL.", "URL")] = (
+        None
+    )
+
+
+def connect(target: Target) -> Runtime:
     """A runtime with the settings that the stack runs with, and no deadline."""
-    if local and (stack or profile or region):
+    if target.local and (target.stack or target.profile or target.region):
         raise BadInput("--local cannot be given with --stack, --profile or --region")
-    rt = _local(local.rstrip("/")) if local else _deployed(stack, profile, region)
+    rt = _local(target.local.rstrip("/")) if target.local else _deployed(target)
     published = control.get(rt, Rules).settings  # empty until the stack's first scan
     settings = parse_settings(published) if published else load_settings(rt.content[0])
     return replace(rt, settings=settings)
@@ -131,14 +124,14 @@ def _local(url: str) -> Runtime:
     return _unsettled(make_client, about["outputs"], tuple(map(Path, about["content"])), now)
 
 
-def _deployed(stack: str | None, profile: str | None, region: str | None) -> Runtime:
+def _deployed(target: Target) -> Runtime:
     configured = _samconfig()
-    name = stack or configured.get("stack_name")
+    name = target.stack or configured.get("stack_name")
     if not name:
         raise BadInput("no samconfig.toml here names a stack; pass --stack NAME or --local URL")
     session = boto3.Session(
-        profile_name=profile or configured.get("profile"),
-        region_name=region or configured.get("region"),
+        profile_name=target.profile or configured.get("profile"),
+        region_name=target.region or configured.get("region"),
     )
     try:
         found = session.client("cloudformation").describe_stacks(StackName=name)["Stacks"][0]

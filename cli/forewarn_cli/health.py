@@ -11,7 +11,7 @@ from forewarn.domain import capacity
 from forewarn.domain.capacity import Account, Budget, Pace
 from forewarn.domain.control import Heard, Pulse, Rules, Switch, stopped_by
 from forewarn.domain.settings import FREE_PROVIDER
-from forewarn_cli.audit.words import counted, span, when
+from forewarn_cli.phrases import counted, span, when
 
 COUNT_UP_TO = 100_000  # beyond this, a count is only a lower bound
 # The same as the alarms'.

@@ -9,6 +9,7 @@ import typer
 
 from forewarn_cli import terminal
 from forewarn_cli.commands import auditing, files, mail, people, seeing, switch, trying
+from forewarn_cli.commands.flags import with_groups
 from forewarn_cli.failures import EXPECTED, explain
 
 COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
@@ -52,7 +53,7 @@ def build_app() -> typer.Typer:
     )
     for panel, commands in COMMANDS.items():
         for name, command in commands.items():
-            app.command(name, rich_help_panel=panel)(command)
+            app.command(name, rich_help_panel=panel)(with_groups(command))
     return app
 
 

@@ -13,6 +13,10 @@ from forewarn.domain.errors import BadInput
 from forewarn.domain.values import format_moment
 from forewarn_cli.reading import safe_cell
 
+CSV_ENCODING = "utf-8-sig"  # the byte-order mark is what makes Excel read it as UTF-8
+
+AddRow = Callable[[Sequence[object]], object]
+
 
 @contextmanager
 def new_file(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
@@ -30,12 +34,17 @@ def new_file(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
 
 
 @contextmanager
-def new_csv(path: Path, header: Sequence[str]) -> Iterator[Callable[[Sequence[object]], object]]:
-    """Yields a function that adds a row, in which a spreadsheet will find no formula."""
-    with new_file(path, "utf-8-sig") as file:  # the byte-order mark is for Excel
-        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-        writer.writerow(header)
-        yield lambda row: writer.writerow(map(_cell, row))
+def new_csv(path: Path, header: Sequence[str]) -> Iterator[AddRow]:
+    with new_file(path, CSV_ENCODING) as file:
+        yield csv_rows(file, header)
+
+
+def csv_rows(file: TextIO, header: Sequence[str]) -> AddRow:
+    """Write the header, and return a function that adds a row. No cell will run as a formula."""
+    # All quoted, or a spreadsheet that splits at semicolons could find a formula mid-cell.
+    writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+    writer.writerow(map(_cell, header))
+    return lambda row: writer.writerow(map(_cell, row))
 
 
 def _cell(value: object) -> str | None:

@@ -11,7 +11,7 @@ from forewarn.adapters.table import Table
 from forewarn.domain.errors import UnreadableItem
 from forewarn.domain.values import shown
 from forewarn_cli import terminal
-from forewarn_cli.importing.batches import patiently
+from forewarn_cli.batches import patiently
 
 R = TypeVar("R")
 

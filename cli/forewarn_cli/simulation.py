@@ -15,7 +15,7 @@ from forewarn.domain import planning
 from forewarn.domain.control import Switch
 from forewarn.domain.errors import BadInput
 from forewarn.domain.message import Message
-from forewarn.domain.reminders import local_day
+from forewarn.domain.reminders import DAY, local_day
 from forewarn.domain.settings import Settings
 from forewarn.domain.subscription import LONGEST_LEAD, ZONE_SLACK, Tracked, merge
 from forewarn.domain.values import in_utc
@@ -29,7 +29,6 @@ from forewarn_cli.local.state import Stack
 from forewarn_cli.reading import Row
 
 MAX_SUBSCRIPTIONS = 5000
-DAY = timedelta(days=1)
 LAST_EVENTS = timedelta(hours=2)  # after the period, for SES's late events to arrive
 
 

@@ -11,9 +11,8 @@ from forewarn.domain.subscription import ZONE_SLACK, Tracked
 from forewarn.domain.values import in_utc
 from forewarn_cli import scanning
 from forewarn_cli.audit.fates import Case, record_keys
-from forewarn_cli.importing.batches import patiently, streamed
+from forewarn_cli.batches import batched, patiently, streamed
 from forewarn_cli.importing.changes import contacts_of
-from forewarn_cli.reading.records import batched
 
 
 def stored_cases(rt: Runtime, first: date, last: date) -> Iterator[Case]:

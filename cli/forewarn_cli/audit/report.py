@@ -20,6 +20,7 @@ from forewarn_cli.audit.cases import stored_cases
 from forewarn_cli.audit.fates import AHEAD, REACHED, TURNED_AWAY, Case, View
 from forewarn_cli.audit.totals import DAYS_AHEAD, LATENESS, Line, Totals
 from forewarn_cli.forecasting import prices
+from forewarn_cli.phrases import counted
 
 if TYPE_CHECKING:
     from forewarn_cli.local.inbox import Letter
@@ -92,6 +93,7 @@ def write_page(
         totals=totals,
         view=view,
         words=words,
+        counted=counted,
         verdicts=verdicts,
         bounced=sum(totals.verdicts["reminded", outcome] for outcome in TURNED_AWAY),
         mail=charts.columns(totals.mail, totals.first, through, _MAIL),
@@ -100,8 +102,8 @@ def write_page(
         renewals=_renewals(totals),
         checks=charts.columns(totals.checks, totals.first, through, _CHECKS),
         spend=[
-            (words.counted(totals.checks.total(), "paid check"), totals.check_dollars),
-            (words.counted(sent, "mail") + " through SES", sent * prices.PER_MAIL.dollars),
+            (counted(totals.checks.total(), "paid check"), totals.check_dollars),
+            (counted(sent, "mail") + " through SES", sent * prices.PER_MAIL.dollars),
         ],
         money=prices.money,
         priced=prices.PER_MAIL.as_of,

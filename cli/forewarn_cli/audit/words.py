@@ -1,6 +1,6 @@
 """What outcomes are called where people read them."""
 
-from datetime import UTC, date, datetime
+from forewarn_cli.phrases import counted
 
 VERDICTS = {
     "reminded": "Reminded",
@@ -66,23 +66,6 @@ WAITS = {
 
 def said(outcome: str) -> str:
     return OUTCOMES.get(outcome, outcome)
-
-
-def when(moment: date | None) -> str:
-    if isinstance(moment, datetime):
-        return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-    return moment.isoformat() if moment else "never"
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def span(seconds: float) -> str:
-    for size, unit in ((86400, "day"), (3600, "hour"), (60, "minute")):
-        if seconds >= 2 * size:
-            return counted(int(seconds // size), unit)
-    return counted(int(seconds), "second")
 
 
 def step_name(days_before: int) -> str:

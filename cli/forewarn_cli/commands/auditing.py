@@ -1,17 +1,14 @@
 """Commands that read every subscription: report and forecast."""
 
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import replace
-from datetime import date, datetime
+from dataclasses import astuple, replace
+from datetime import date
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from forewarn import wiring
-from forewarn.adapters import control
+from forewarn.adapters import control, ses
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.capacity import UNLIMITED, Account, Budget
 from forewarn.domain.control import Rules, adopt
@@ -19,30 +16,23 @@ from forewarn.domain.errors import BadInput
 from forewarn.domain.reminders import DAY
 from forewarn.domain.settings import Settings, rules_fingerprint
 from forewarn.domain.subscription import MAX_DAYS_BEFORE
-from forewarn.domain.values import in_utc, parse_keys, parse_moment
+from forewarn.domain.values import in_utc
 from forewarn_cli import terminal
 from forewarn_cli.audit import report as reporting
 from forewarn_cli.audit import words
 from forewarn_cli.audit.cases import stored_cases
 from forewarn_cli.audit.fates import View
 from forewarn_cli.audit.totals import Totals, count_of, outcomes_of
-from forewarn_cli.connection import (
-    ContentOption,
-    LocalOption,
-    ProfileOption,
-    RegionOption,
-    StackOption,
-    connect,
-)
+from forewarn_cli.commands.flags import ContentOption, JsonOption, parse_day
+from forewarn_cli.commands.rows import good_rows
+from forewarn_cli.connection import OPERATOR_SES, Target, connect
 from forewarn_cli.content_check import checked_settings
-from forewarn_cli.doctor.sending import CLIENT, limits_in
 from forewarn_cli.forecasting import outlook as outlooks
 from forewarn_cli.forecasting import sources, telling
+from forewarn_cli.phrases import counted
 from forewarn_cli.project import content_folders
-from forewarn_cli.reading import Reading, Row, read_file
-from forewarn_cli.reading import options as flags
-from forewarn_cli.reading.output import explained
-from forewarn_cli.terminal import JsonOption
+from forewarn_cli.reading import ReadOptions
+from forewarn_cli.reading.summary import Tally
 
 USUAL_DAYS = 30
 LINES_SHOWN = 10
@@ -58,18 +48,17 @@ def report(
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="Where report.html and report.csv go.")
     ] = Path("forewarn-report"),
-    stack: StackOption = None,
-    profile: ProfileOption = None,
-    region: RegionOption = None,
-    local: LocalOption = None,
+    *,
+    target: Target,
     json: JsonOption = False,
 ) -> None:
     """Account for every subscription that expires in a period: reminded, why not, or missed.
 
     Writes a page with charts, and a CSV. Exits with 1 if a reminder was missed.
     """
-    since, until = _day("--from", first), _day("--to", last)
-    rt = connect(stack, profile, region, local)
+    since = parse_day("--from", first) if first else None
+    until = parse_day("--to", last) if last else None
+    rt = connect(target)
     today = rt.now().date()
     since = since or min(today, until or today) - USUAL_DAYS * DAY
     until = until or max(today, since) + USUAL_DAYS * DAY
@@ -100,18 +89,9 @@ def forecast(
         typer.Option(min=1, metavar="N", help="SES's daily quota. Default: the stack's, if any."),
     ] = None,
     content: ContentOption = None,
-    maps: flags.MapOption = None,
-    sets: flags.SetOption = None,
-    date_order: flags.DateOrderOption = None,
-    fields: flags.FieldOption = None,
-    times_in: flags.TimesInOption = None,
-    statuses: flags.StatusOption = None,
-    sheet: flags.SheetOption = None,
-    encoding: flags.EncodingOption = None,
-    stack: StackOption = None,
-    profile: ProfileOption = None,
-    region: RegionOption = None,
-    local: LocalOption = None,
+    *,
+    options: ReadOptions,
+    target: Target,
     json: JsonOption = False,
 ) -> None:
     """Count the mail, the paid checks and the cost of the days ahead. Changes nothing.
@@ -120,37 +100,34 @@ def forecast(
     With --content, it uses rules that are not deployed yet.
     Exits with 1 if the quota or the check budget falls short.
     """
-    options = flags.read_options(
-        maps, sets, date_order, fields, times_in, statuses, sheet, encoding
-    )
-    first, needs_stack = _day("--start", start), file is None or stack or profile or region or local
+    first = parse_day("--start", start) if start else None
+    needs_stack = file is None or any(astuple(target))
     if first and needs_stack:
         raise BadInput("--start is for a file alone; a stack's forecast starts now")
-    rt = connect(stack, profile, region, local) if needs_stack else None
+    rt = connect(target) if needs_stack else None
     settings = rt.settings if rt and not content else checked_settings(content_folders(content))
     rt = rt and replace(rt, settings=settings)
     view = _view(rt, settings, first)
-    account = limits_in(rt.client(CLIENT).get_account()) if rt else None
+    account = ses.limits_in(rt.client(OPERATOR_SES).get_account()) if rt else None
     if quota:
         account = Account(account.per_second if account else UNLIMITED, quota)
     spent = control.get(rt, Budget, control.month_of(view.now)).spent if rt else 0
 
     outlook = outlooks.Outlook(view.now, days)
     horizon = view.now.date() + (days + MAX_DAYS_BEFORE) * DAY
-    rows: Counter[str] = Counter()
-    with ExitStack() as held:
-        if file is not None:
-            good = _good_rows(held.enter_context(read_file(file, options)), rows)
-            outlooks.add_cases(outlook, sources.file_cases(good, view.now, horizon, rt), view)
-        elif rt:
-            outlooks.add_cases(outlook, stored_cases(rt, view.now.date(), horizon), view)
+    tally = Tally()
+    if file is not None:
+        with good_rows(file, options, tally) as rows:
+            outlooks.add_cases(outlook, sources.file_cases(rows, view.now, horizon, rt), view)
+    elif rt:
+        outlooks.add_cases(outlook, stored_cases(rt, view.now.date(), horizon), view)
     if rt:
         outlooks.add_other_mail(outlook, sources.queued_mail(rt))
     result = telling.as_json(
         outlook, settings, sources.limits_for(settings.delivery, account), spent
     )
-    (terminal.print_json if json else telling.tell)(result | {"rows_refused": rows["refused"]})
-    raise typer.Exit(1 if result["shortfalls"] or rows["refused"] else 0)
+    (terminal.print_json if json else telling.tell)(result | {"rows_refused": tally.refused})
+    raise typer.Exit(1 if result["shortfalls"] or tally.refused else 0)
 
 
 def _view(rt: Runtime | None, settings: Settings, first: date | None) -> View:
@@ -161,34 +138,8 @@ def _view(rt: Runtime | None, settings: Settings, first: date | None) -> View:
     return View(settings, rules, now)
 
 
-def _good_rows(reading: Reading, counts: Counter[str]) -> Iterator[Row]:
-    with terminal.progress("Reading", reading.count) as done:
-        for number, row in enumerate(reading.rows()):
-            counts["good" if isinstance(row, Row) else "refused"] += 1
-            if isinstance(row, Row):
-                yield row
-            elif counts["refused"] <= LINES_SHOWN:
-                terminal.note(f"line {row.line}: {explained(row)}")
-            if not number % 500:
-                done(number)
-    if not counts["good"]:
-        raise BadInput("no row of the file could be read")
-    if counts["refused"]:
-        refused = words.counted(counts["refused"], "row")
-        terminal.note(f"Left out: {refused} that cannot be read; see `forewarn read`.")
-
-
-def _day(flag: str, text: str | None) -> date | None:
-    day: date | None = parse_keys({flag: text}, {flag: parse_moment})[flag] if text else None
-    if isinstance(day, datetime):
-        raise BadInput(f"{flag}: give a date, such as 2027-06-01")
-    return day
-
-
 def _tell_totals(totals: Totals) -> None:
-    terms = words.counted(
-        totals.verdicts.total(), "subscription term ends", "subscription terms end"
-    )
+    terms = counted(totals.verdicts.total(), "subscription term ends", "subscription terms end")
     terminal.say(f"{terms} from {totals.first} to {totals.last}.\n")
     for verdict, name in words.VERDICTS.items():
         terminal.say(f"{count_of(totals, verdict):9,}  {name}")
@@ -199,6 +150,6 @@ def _tell_totals(totals: Totals) -> None:
         rows = [(line.id, line.email, line.expires_on, line.steps) for line, _ in missed]
         terminal.print_table(["Id", "Address", "Expires", "Steps"], rows)
     if too_late := totals.steps["too_late"]:
-        terminal.say(f"\n{words.counted(too_late, 'reminder')} could not go in time.")
+        terminal.say(f"\n{counted(too_late, 'reminder')} could not go in time.")
     if unreachable := totals.flagged["unreachable"]:
         terminal.say(f"\n{unreachable:,} cannot be reached by mail; the page lists them.")

@@ -2,26 +2,27 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 from botocore.exceptions import BotoCoreError, ClientError
 
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.errors import BadInput, TryLater, UnreadableItem
-from forewarn_cli import connection, terminal
+from forewarn.domain.errors import TryLater, UnreadableItem
+from forewarn_cli import terminal
+from forewarn_cli.batches import batched
+from forewarn_cli.commands.flags import JsonOption, YesOption
+from forewarn_cli.commands.rows import require_rows, watched
+from forewarn_cli.connection import Target, connect
 from forewarn_cli.importing import Plan, carry_out, plan_import, preview
 from forewarn_cli.importing.planning import find_twins
-from forewarn_cli.reading import options as flags
-from forewarn_cli.reading import read_file, read_options
+from forewarn_cli.reading import ReadOptions, read_file
+from forewarn_cli.reading.options import FileArgument
 from forewarn_cli.reading.output import json_line, rejects_file
-from forewarn_cli.reading.records import batched
 from forewarn_cli.reading.summary import Tally, describe, summary_as_json, tallied
-
-T = TypeVar("T")
 
 ALLOW_CUTS = "--allow-mass-change"
 
@@ -38,81 +39,62 @@ AllowCutsOption = Annotated[
 
 
 def read(
-    file: flags.FileArgument,
-    maps: flags.MapOption = None,
-    sets: flags.SetOption = None,
-    date_order: flags.DateOrderOption = None,
-    fields: flags.FieldOption = None,
-    times_in: flags.TimesInOption = None,
-    statuses: flags.StatusOption = None,
-    sheet: flags.SheetOption = None,
-    encoding: flags.EncodingOption = None,
+    file: FileArgument,
+    options: ReadOptions,
     rejects: RejectsOption = None,
-    as_json: terminal.JsonOption = False,
+    json: JsonOption = False,
 ) -> None:
     """Show how a file is understood. Needs no stack."""
-    options = read_options(maps, sets, date_order, fields, times_in, statuses, sheet, encoding)
     tally = Tally()
     with read_file(file, options) as reading, rejects_file(rejects, file, reading.header) as refuse:
-        if as_json:
+        if json:
             for lines in batched(map(json_line, tallied(reading.every_row(), tally, refuse)), 500):
                 sys.stdout.write("\n".join(lines) + "\n")
         else:
-            with terminal.progress("Reading", reading.count) as show:
-                for _ in _with_progress(tallied(reading.rows(), tally, refuse), show):
+            with watched(reading, "Reading", tally, refuse) as rows:
+                for _ in rows:
                     pass
-    _tell(as_json, describe(reading, tally))
-    _require_rows(tally)
+    _tell(json, describe(reading, tally))
+    require_rows(tally)
     raise typer.Exit(1 if tally.refused else 0)
 
 
 def import_file(
-    file: flags.FileArgument,
+    file: FileArgument,
     dry_run: DryRunOption = False,
     end_missing: EndMissingOption = False,
     allow_cuts: AllowCutsOption = False,
     rejects: RejectsOption = None,
-    maps: flags.MapOption = None,
-    sets: flags.SetOption = None,
-    date_order: flags.DateOrderOption = None,
-    fields: flags.FieldOption = None,
-    times_in: flags.TimesInOption = None,
-    statuses: flags.StatusOption = None,
-    sheet: flags.SheetOption = None,
-    encoding: flags.EncodingOption = None,
-    stack: connection.StackOption = None,
-    profile: connection.ProfileOption = None,
-    region: connection.RegionOption = None,
-    local: connection.LocalOption = None,
-    yes: terminal.YesOption = False,
-    as_json: terminal.JsonOption = False,
+    *,
+    options: ReadOptions,
+    target: Target,
+    yes: YesOption = False,
+    json: JsonOption = False,
 ) -> None:
     """Add and update subscriptions from a file, after showing what will change."""
-    options = read_options(maps, sets, date_order, fields, times_in, statuses, sheet, encoding)
     tally = Tally()
     with ExitStack() as held:
         reading = held.enter_context(read_file(file, options))
-        rt = connection.connect(stack, profile, region, local)
+        rt = connect(target)
         with (
             rejects_file(rejects, file, reading.header) as refuse,
-            terminal.progress("Comparing", reading.count) as show,
+            watched(reading, "Comparing", tally, refuse) as rows,
         ):
-            rows = _with_progress(tallied(reading.rows(), tally, refuse), show)
             plan = held.enter_context(plan_import(rt, rows, end_missing))
-        _tell(as_json, describe(reading, tally))
-        _require_rows(tally)
+        _tell(json, describe(reading, tally))
+        require_rows(tally)
         has_status = "status" not in reading.defaulted
-        _tell(as_json, preview.describe_plan(plan, find_twins(rt, plan), has_status))
+        _tell(json, preview.describe_plan(plan, find_twins(rt, plan), has_status))
         counts, written = plan.counts, 0
         if dry_run:
-            _tell(as_json, ["This was a dry run: nothing was written."])
+            _tell(json, ["This was a dry run: nothing was written."])
         elif not plan.size:
-            _tell(as_json, ["Nothing to write."])
+            _tell(json, ["Nothing to write."])
         else:
             _ask(plan, yes, allow_cuts)
             counts, written = _write(rt, plan)
-            _tell(as_json, preview.describe_counts("Done", counts))
-    if as_json:
+            _tell(json, preview.describe_counts("Done", counts))
+    if json:
         terminal.print_json(
             summary_as_json(reading, tally)
             | {name: counts.get(name, 0) for name in preview.COUNTS}
@@ -151,19 +133,7 @@ def _write(rt: Runtime, plan: Plan) -> tuple[Counter[str], int]:
     return counts, written
 
 
-def _require_rows(tally: Tally) -> None:
-    if not tally.good:
-        raise BadInput("no row could be read")
-
-
-def _tell(as_json: bool, lines: Iterable[str]) -> None:
+def _tell(json: bool, lines: Iterable[str]) -> None:
     for line in lines:
-        (terminal.note if as_json else terminal.say)(line)
+        (terminal.note if json else terminal.say)(line)
     sys.stdout.flush()  # before any question, which goes to standard error
-
-
-def _with_progress(items: Iterable[T], show: Callable[[float], None]) -> Iterator[T]:
-    for done, item in enumerate(items):
-        if not done % 500:
-            show(done)
-        yield item

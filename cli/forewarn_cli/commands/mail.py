@@ -18,17 +18,10 @@ from forewarn.steps import compose, queued_mail
 from forewarn.steps.api import message_json
 from forewarn.wiring import now
 from forewarn_cli import terminal
-from forewarn_cli.connection import (
-    ContentOption,
-    LocalOption,
-    ProfileOption,
-    RegionOption,
-    StackOption,
-    connect,
-)
+from forewarn_cli.commands.flags import ContentOption, JsonOption
+from forewarn_cli.connection import Target, connect
 from forewarn_cli.content_check import SAMPLE_LINK, checked_settings, sample_subscription
 from forewarn_cli.project import content_folders
-from forewarn_cli.terminal import JsonOption
 
 
 def preview(
@@ -38,10 +31,8 @@ def preview(
     renews: Annotated[bool, typer.Option("--renews", help="Word it for auto-renewal.")] = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the HTML part.")] = None,
     content: ContentOption = None,
-    stack: StackOption = None,
-    profile: ProfileOption = None,
-    region: RegionOption = None,
-    local: LocalOption = None,
+    *,
+    target: Target,
     json: JsonOption = False,
 ) -> None:
     """Show a reminder as your templates word it. Needs a stack only with --to."""
@@ -53,7 +44,7 @@ def preview(
     if html:
         html.write_text(wording.html or "", "utf-8")
     if to:
-        rt = connect(stack, profile, region, local)
+        rt = connect(target)
         _queue(rt, None, {"to": to, "confirmed": True, **parts}, json)
     elif json:
         terminal.print_json(parts)
@@ -81,10 +72,8 @@ def send(
     reply_to: Annotated[str | None, typer.Option(metavar="ADDRESS")] = None,
     locale: Annotated[str | None, typer.Option()] = None,
     content: ContentOption = None,
-    stack: StackOption = None,
-    profile: ProfileOption = None,
-    region: RegionOption = None,
-    local: LocalOption = None,
+    *,
+    target: Target,
     json: JsonOption = False,
 ) -> None:
     """Queue one message, for now or for later, as PUT /v1/messages does."""
@@ -105,7 +94,7 @@ def send(
         "reply_to": reply_to,
         "locale": locale,
     }
-    rt = connect(stack, profile, region, local)
+    rt = connect(target)
     _queue(
         replace(rt, content=content_folders(content)) if content else rt, message_id, request, json
     )

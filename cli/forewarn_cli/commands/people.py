@@ -12,15 +12,16 @@ from forewarn.domain.errors import BadInput, NotFound
 from forewarn.domain.reminders import CATEGORY
 from forewarn.domain.values import one_of, parse_keys, parse_slug, shown
 from forewarn_cli import terminal
-from forewarn_cli.audit.words import counted
-from forewarn_cli.connection import LocalOption, ProfileOption, RegionOption, StackOption, connect
+from forewarn_cli.commands.flags import JsonOption, YesOption
+from forewarn_cli.connection import Target, connect
 from forewarn_cli.failures import EXPECTED, explain
 from forewarn_cli.people import dossier, erasing, exporting, suppressing
 from forewarn_cli.people.address_list import AddressList, Choice, read_addresses
 from forewarn_cli.people.suppressing import Bar
-from forewarn_cli.reading import options as flags
+from forewarn_cli.phrases import counted
+from forewarn_cli.reading import read_options
+from forewarn_cli.reading.options import EncodingOption, SheetOption
 from forewarn_cli.reading.output import explained, reject_as_json
-from forewarn_cli.terminal import JsonOption, YesOption
 
 REFUSED_SHOWN = 10
 _PANEL = "Reading the file"
@@ -56,12 +57,10 @@ def suppress(
     every_row: Annotated[
         bool, typer.Option("--every-row", help="Whatever its status.", rich_help_panel=_PANEL)
     ] = False,
-    sheet: flags.SheetOption = None,
-    encoding: flags.EncodingOption = None,
-    stack: StackOption = None,
-    profile: ProfileOption = None,
-    region: RegionOption = None,
-    local: LocalOption = None,
+    sheet: SheetOption = None,
+    encoding: EncodingOption = None,
+    *,
+    target: Target,
     yes: YesOption = False,
     json: JsonOption = False,
 ) -> None:
@@ -78,14 +77,14 @@ def suppress(
     if "@" in source and "/" not in source and not Path(source).exists():
         listed = AddressList({parse_address(source): None})
     else:
-        options = flags.read_options(sheet=sheet, encoding=encoding)
+        options = read_options(sheet=sheet, encoding=encoding)
         listed = read_addresses(source, options, Choice(column, where or (), every_row))
     for reject in listed.refused[:REFUSED_SHOWN]:
         terminal.note(f"line {reject.line}: {explained(reject)}")
     if not listed.addresses:
         raise BadInput("no row could be read")
 
-    rt, bar = connect(stack, profile, region, local), Bar(kind, category or CATEGORY, lift)
+    rt, bar = connect(target), Bar(kind, category or CATEGORY, lift)
     addresses = list(listed.addresses)
     wanted = suppressing.to_change(rt, addresses, bar)
     (terminal.note if json else terminal.say)(_preview(listed, wanted, bar))
@@ -117,10 +116,8 @@ def export(
         Path | None,
         typer.Option(metavar="DIR", help="Where the files go. Without it, one person is printed."),
     ] = None,
-    stack: StackOption = None,
-    profile: ProfileOption = None,
-    region: RegionOption = None,
-    local: LocalOption = None,
+    *,
+    target: Target,
     json: JsonOption = False,
 ) -> None:
     """Write subscriptions, contacts, messages and unsent bodies as files of JSON Lines.
@@ -129,7 +126,7 @@ def export(
     """
     if address is None and out is None:
         raise BadInput("name a folder with --out DIR, or one person's address")
-    rt = connect(stack, profile, region, local)
+    rt = connect(target)
     damaged: list[str] = []
     if address is None:
         parts = exporting.everything(rt, damaged)
@@ -152,10 +149,7 @@ def export(
 
 def erase(
     address: Annotated[str, typer.Argument(metavar="ADDRESS")],
-    stack: StackOption = None,
-    profile: ProfileOption = None,
-    region: RegionOption = None,
-    local: LocalOption = None,
+    target: Target,
     yes: YesOption = False,
     json: JsonOption = False,
 ) -> None:
@@ -165,7 +159,7 @@ def erase(
     confirmed sign-up does. Exits with 1 if the address is the id of another's subscription.
     """
     address = parse_address(address)
-    rt = connect(stack, profile, region, local)
+    rt = connect(target)
     person = dossier.gather(rt, address)
     others = erasing.other_addresses(rt, person)
     found = f"{counted(len(person.subscriptions), 'subscription')} and "

@@ -9,32 +9,19 @@ from forewarn.adapters import control
 from forewarn.domain.control import Rules, Switch, stopped_by
 from forewarn_cli import health, terminal
 from forewarn_cli.audit.fates import View
-from forewarn_cli.connection import (
-    ContentOption,
-    LocalOption,
-    ProfileOption,
-    RegionOption,
-    StackOption,
-    connect,
-)
+from forewarn_cli.commands.flags import ContentOption, JsonOption
+from forewarn_cli.connection import Target, connect
 from forewarn_cli.doctor import examination
 from forewarn_cli.people import dossier, story
 from forewarn_cli.project import content_folders
-from forewarn_cli.terminal import JsonOption
 
 
-def status(
-    stack: StackOption = None,
-    profile: ProfileOption = None,
-    region: RegionOption = None,
-    local: LocalOption = None,
-    json: JsonOption = False,
-) -> None:
+def status(target: Target, json: JsonOption = False) -> None:
     """Show whether mail is moving: pause, backlog, lateness, held mail, budget and quota.
 
     Exits with 1 if something needs attention, and names its section of the runbook.
     """
-    found = health.read_health(connect(stack, profile, region, local))
+    found = health.read_health(connect(target))
     problems = [
         {"problem": name, "text": text, "see": f"docs/runbook.md#{name}"}
         for name, text in health.problems(found)
@@ -54,17 +41,14 @@ def show(
         str,
         typer.Argument(metavar="ADDRESS|ID", help="An address, or a subscription's or mail's id."),
     ],
-    stack: StackOption = None,
-    profile: ProfileOption = None,
-    region: RegionOption = None,
-    local: LocalOption = None,
+    target: Target,
     json: JsonOption = False,
 ) -> None:
     """Answer "I never got the reminder": every step for one person, and what became of it.
 
     For a message's id, it shows that message's history and SES's events in order.
     """
-    rt = connect(stack, profile, region, local)
+    rt = connect(target)
     person, message = dossier.find(rt, name)
     view = View(rt.settings, control.get(rt, Rules), rt.now())
     terms = story.terms_of(person, view) if person else {}
@@ -93,10 +77,8 @@ def doctor(
         ),
     ] = 60,
     content: ContentOption = None,
-    stack: StackOption = None,
-    profile: ProfileOption = None,
-    region: RegionOption = None,
-    local: LocalOption = None,
+    *,
+    target: Target,
     json: JsonOption = False,
 ) -> None:
     """Check what stands between a deploy and the inbox, and give the fix for each finding.
@@ -104,7 +86,7 @@ def doctor(
     It mails only SES's mailbox simulator, even when paused, and buys no address check.
     Exits with 1 if a check fails or cannot be made; a warning alone does not.
     """
-    rt = connect(stack, profile, region, local)
+    rt = connect(target)
     findings = []
     for finding in examination.examine(
         replace(rt, content=content_folders(content)) if content else rt, wait

@@ -9,20 +9,15 @@ from forewarn.domain import control as controls
 from forewarn.domain.control import Heard, Switch
 from forewarn.domain.errors import BadInput
 from forewarn_cli import resolving, terminal
-from forewarn_cli.connection import LocalOption, ProfileOption, RegionOption, StackOption, connect
-from forewarn_cli.terminal import JsonOption, YesOption
+from forewarn_cli.commands.flags import JsonOption, YesOption
+from forewarn_cli.connection import Target, connect
+from forewarn_cli.phrases import counted
 from forewarn_cli.waiting import waiting_now
 
 
-def pause(
-    stack: StackOption = None,
-    profile: ProfileOption = None,
-    region: RegionOption = None,
-    local: LocalOption = None,
-    json: JsonOption = False,
-) -> None:
+def pause(target: Target, json: JsonOption = False) -> None:
     """Stop all mail and all paid checks, within a second or two. What falls due waits."""
-    rt = connect(stack, profile, region, local)
+    rt = connect(target)
     control.change(rt, Switch, lambda s: s if s.paused else controls.pause(s, "operator"))
     if json:
         terminal.print_json({"paused": True})
@@ -30,25 +25,19 @@ def pause(
         terminal.say("Paused. Mail that falls due waits until `forewarn resume`, or its deadline.")
 
 
-def resume(
-    stack: StackOption = None,
-    profile: ProfileOption = None,
-    region: RegionOption = None,
-    local: LocalOption = None,
-    yes: YesOption = False,
-    json: JsonOption = False,
-) -> None:
+def resume(target: Target, yes: YesOption = False, json: JsonOption = False) -> None:
     """Say what would go out, ask, and start sending. A new stack is paused."""
-    rt = connect(stack, profile, region, local)
+    rt = connect(target)
     switch, waiting = control.get(rt, Switch), {}
     if switch.paused:
         waiting = waiting_now(rt)
         if switch.paused_by == "reputation":
             terminal.note(f"The reputation guard paused sending: {switch.note}.")
         terminal.note(
-            f"At once, up to {waiting['reminders']:,} reminders and {waiting['other_mail']:,} "
-            f"other mails will go, from {rt.settings.sender.address}, and up to "
-            f"{waiting['checks']:,} addresses will be checked."
+            f"At once, up to {counted(waiting['reminders'], 'reminder')} and "
+            f"{counted(waiting['other_mail'], 'other mail')} will go, "
+            f"from {rt.settings.sender.address}, and up to "
+            f"{counted(waiting['checks'], 'address', 'addresses')} will be checked."
         )
         terminal.confirm("Start sending?", yes)
     if switch.paused and switch.paused_by == "reputation":  # or the next event would pause again
@@ -78,10 +67,8 @@ def resolve(
     discard_unreadable: Annotated[
         bool, typer.Option("--discard-unreadable", help="Also delete dead letters that are noise.")
     ] = False,
-    stack: StackOption = None,
-    profile: ProfileOption = None,
-    region: RegionOption = None,
-    local: LocalOption = None,
+    *,
+    target: Target,
     yes: YesOption = False,
     json: JsonOption = False,
 ) -> None:
@@ -96,7 +83,7 @@ def resolve(
         raise BadInput("name the messages, or pass --all")
     if state not in (None, *resolving.HELD):
         raise BadInput("--state is failed or unknown")
-    rt = connect(stack, profile, region, local)
+    rt = connect(target)
     held = resolving.held(rt, ids, [state] if state else resolving.HELD)
     rows = [resolving.describe(message) for message in held]
     if not json and rows:
@@ -105,7 +92,9 @@ def resolve(
     if acting and held:
         doubtful = sum(message.state == "unknown" for message in held)
         risk = f" {doubtful:,} of them may already have arrived." if doubtful else ""
-        terminal.confirm(f"{'Resend' if resend else 'Drop'} {len(held):,} messages?{risk}", yes)
+        terminal.confirm(
+            f"{'Resend' if resend else 'Drop'} {counted(len(held), 'message')}?{risk}", yes
+        )
         done = resolving.decide(rt, held, resend)
     letters = {}
     if acting or tidy or discard_unreadable:
@@ -114,7 +103,8 @@ def resolve(
     if json:
         terminal.print_json({"messages": rows, **({verb: done} if acting else {}), **letters})
     else:
-        terminal.say(f"{done:,} {verb}." if acting else f"{len(held):,} messages are held.")
+        listed = counted(len(held), "message is", "messages are")
+        terminal.say(f"{done:,} {verb}." if acting else f"{listed} held.")
         for name, count in letters.items():
             terminal.say(f"{count:,} {name.replace('_', ' ')}.")
     if acting and done < len(held):

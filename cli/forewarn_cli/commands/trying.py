@@ -8,30 +8,28 @@ import signal
 import sys
 from collections import Counter
 from contextlib import suppress
-from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from forewarn.domain.errors import BadInput
-from forewarn.domain.values import in_utc, parse_instant, parse_keys, parse_moment
+from forewarn.domain.values import in_utc, parse_instant, parse_keys
 from forewarn.wiring import now as current_time
 from forewarn_cli import terminal
-from forewarn_cli.connection import ContentOption
+from forewarn_cli.commands.flags import ContentOption, JsonOption, parse_day
+from forewarn_cli.commands.rows import good_rows
 from forewarn_cli.content_check import checked_settings
 from forewarn_cli.project import content_folders
-from forewarn_cli.reading import ReadOptions, Reject, Row, read_file
-from forewarn_cli.reading import options as reading
-from forewarn_cli.reading.output import explained
-from forewarn_cli.terminal import JsonOption
+from forewarn_cli.reading import ReadOptions
+from forewarn_cli.reading.options import FileArgument
+from forewarn_cli.reading.summary import Tally
 
 if TYPE_CHECKING:
     from forewarn_cli.simulation import Run
 
 OutOption = Annotated[Path, typer.Option(metavar="DIR", help="Where the mail and report go.")]
 DEMO_DAYS = 30
-REJECTS_SHOWN = 10
 
 
 def demo(out: OutOption = Path("forewarn-demo"), json: JsonOption = False) -> None:
@@ -53,7 +51,7 @@ def demo(out: OutOption = Path("forewarn-demo"), json: JsonOption = False) -> No
 
 
 def simulate(
-    file: reading.FileArgument,
+    file: FileArgument,
     start: Annotated[str, typer.Option(metavar="DATE", help="The first day, from 00:00 UTC.")],
     days: Annotated[int, typer.Option(min=1, max=3660, help="How many days to run.")],
     out: OutOption,
@@ -65,14 +63,8 @@ def simulate(
         ),
     ] = 0,
     seed: Annotated[int, typer.Option(help="The same seed gives the same faults.")] = 0,
-    maps: reading.MapOption = None,
-    sets: reading.SetOption = None,
-    date_order: reading.DateOrderOption = None,
-    fields: reading.FieldOption = None,
-    times_in: reading.TimesInOption = None,
-    statuses: reading.StatusOption = None,
-    sheet: reading.SheetOption = None,
-    encoding: reading.EncodingOption = None,
+    *,
+    options: ReadOptions,
     json: JsonOption = False,
 ) -> None:
     """Run the real functions over a file's subscriptions, on a simulated clock.
@@ -83,15 +75,8 @@ def simulate(
 
     if not 0 <= faults <= 0.5:
         raise BadInput(f"--faults: {faults} is not a chance from 0 to 0.5, such as 0.02")
-    first: date = parse_keys({"--start": start}, {"--start": parse_moment})["--start"]
-    if isinstance(first, datetime):
-        raise BadInput("--start: give a date, such as 2027-06-01")
-    options = reading.read_options(
-        maps, sets, date_order, fields, times_in, statuses, sheet, encoding
-    )
-    _simulate(
-        file, options, Run(content_folders(content), in_utc(first), days, out, faults, seed), json
-    )
+    first = in_utc(parse_day("--start", start))
+    _simulate(file, options, Run(content_folders(content), first, days, out, faults, seed), json)
 
 
 def local(
@@ -139,36 +124,26 @@ def _simulate(file: str, options: ReadOptions, run: "Run", json: bool) -> None:
     from forewarn_cli import simulation
 
     settings = checked_settings(run.folders)
-    counts: Counter[str] = Counter()
-
-    def is_good(row: Row | Reject) -> bool:
-        counts["good" if isinstance(row, Row) else "refused"] += 1
-        if isinstance(row, Reject) and counts["refused"] <= REJECTS_SHOWN:
-            terminal.note(f"line {row.line}: {explained(row)}")
-        return isinstance(row, Row)
-
-    with read_file(file, options) as opened:
-        good: Any = filter(is_good, opened.rows())
+    tally = Tally()
+    with good_rows(file, options, tally) as good:
         rows = simulation.in_period(good, settings, run)
-    if counts["refused"] and not counts["good"]:
-        raise BadInput("no row of the file could be read")
     summary = simulation.simulate(rows, run)
     if json:
         terminal.print_json(summary)
     else:
-        _tell(summary, run, len(rows), counts)
+        _tell(summary, run, len(rows), tally)
     if summary["paused_for"]:
         terminal.note(
             f"The reputation guard paused sending, as it would on AWS: {summary['paused_for']}."
         )
-    if counts["refused"]:
+    if tally.refused:
         raise typer.Exit(1)
 
 
-def _tell(summary: dict[str, Any], run: "Run", due: int, rows: Counter[str]) -> None:
+def _tell(summary: dict[str, Any], run: "Run", due: int, tally: Tally) -> None:
     terminal.say(
         f"{run.days} days from {run.start.date()}: "
-        f"{due:,} of {rows['good']:,} subscriptions fell due.\n"
+        f"{due:,} of {tally.good:,} subscriptions fell due.\n"
     )
     outcomes = Counter(
         ": ".join(filter(None, (m["state"], m["reason"]))) for m in summary["messages"]
@@ -177,7 +152,6 @@ def _tell(summary: dict[str, Any], run: "Run", due: int, rows: Counter[str]) -> 
         **dict(sorted(outcomes.items())),
         "paid address checks": len(summary["paid_checks"]),
         "faults injected": sum(summary["faults"].values()),
-        "rows refused (see `forewarn read`)": rows["refused"],
     }
     for label, count in figures.items():
         if count:

@@ -10,8 +10,8 @@ from dns.resolver import NXDOMAIN
 from forewarn.adapters import domains
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.address import domain_of
+from forewarn_cli.connection import OPERATOR_SES
 from forewarn_cli.doctor.finding import Finding
-from forewarn_cli.doctor.sending import CLIENT
 
 Identity = Mapping[str, Any]  # GetEmailIdentity's reply
 
@@ -64,7 +64,7 @@ def dmarc(rt: Runtime) -> Iterator[Finding]:
 
 def _identity(rt: Runtime, name: str) -> Identity | None:
     try:
-        return dict(rt.client(CLIENT).get_email_identity(EmailIdentity=name))
+        return dict(rt.client(OPERATOR_SES).get_email_identity(EmailIdentity=name))
     except ClientError as error:
         if error.response["Error"].get("Code") != "NotFoundException":
             raise
@@ -105,7 +105,7 @@ def _mail_from(rt: Runtime, identity_name: str, settings: Identity) -> Iterator[
     """SPF is judged by the MAIL FROM domain, never by the domain in the From header."""
     custom = settings.get("MailFromDomain")
     name = custom or f"bounces.{domain_of(identity_name)}"
-    host = f"feedback-smtp.{rt.client(CLIENT).meta.region_name}.amazonses.com."
+    host = f"feedback-smtp.{rt.client(OPERATOR_SES).meta.region_name}.amazonses.com."
     mx, spf = f"{name}. MX 10 {host}", f'{name}. TXT "{SPF}"'
     use = (
         f"aws sesv2 put-email-identity-mail-from-attributes --email-identity {identity_name} "

@@ -8,10 +8,10 @@ from dns.exception import DNSException
 
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.errors import ProviderDown, ProviderSilent
-from forewarn_cli.audit.words import counted
 from forewarn_cli.doctor import domain, sending, stack
 from forewarn_cli.doctor.finding import Finding
 from forewarn_cli.failures import EXPECTED, explain
+from forewarn_cli.phrases import counted
 from forewarn_cli.terminal import one_row
 
 PROBLEMS = ("fail", "error")

@@ -2,33 +2,23 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
 
 from forewarn.adapters import control, ses
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.capacity import UNLIMITED, Account, limits_of
 from forewarn.domain.control import Heard
 from forewarn_cli import terminal
+from forewarn_cli.connection import OPERATOR_SES
 from forewarn_cli.doctor.finding import Finding
 
-CLIENT = "sesv2:operator"  # unlike the sender's, it retries: SES answers these once a second
 MAILS_PER_WORKER = 7  # a second
 NEARLY_USED = 0.8
 
 
-def limits_in(reply: Mapping[str, Any]) -> Account:
-    """`reply` is GetAccount's."""
-    quota = reply["SendQuota"]
-    per_day = int(quota["Max24HourSend"])
-    return Account(
-        quota["MaxSendRate"], UNLIMITED if per_day < 0 else per_day, int(quota["SentLast24Hours"])
-    )
-
-
 def account(rt: Runtime) -> Iterator[Finding]:
-    client = rt.client(CLIENT)
+    client = rt.client(OPERATOR_SES)
     reply = client.get_account()
     standing = reply.get("EnforcementStatus", "HEALTHY")
     case = "Answer the case that AWS opened in its Support Center."
@@ -48,7 +38,7 @@ def account(rt: Runtime) -> Iterator[Finding]:
             "Ask for production access: aws sesv2 put-account-details --production-access-enabled "
             "--mail-type TRANSACTIONAL --website-url https://YOUR-SITE",
         )
-    yield _quota(rt, limits_in(reply))
+    yield _quota(rt, ses.limits_in(reply))
 
 
 def round_trip(rt: Runtime, wait_seconds: int) -> Iterator[Finding]:

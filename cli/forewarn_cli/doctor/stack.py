@@ -14,9 +14,9 @@ from forewarn.domain.control import Pulse, Switch, stopped_by
 from forewarn.domain.errors import BadContent
 from forewarn.domain.settings import FREE_PROVIDER
 from forewarn_cli import health
-from forewarn_cli.audit.words import counted, when
 from forewarn_cli.content_check import checked_settings
 from forewarn_cli.doctor.finding import Finding
+from forewarn_cli.phrases import counted, when
 
 SPARE_WORKERS = 10  # for the scan, the API and the links, which have no limit of their own
 

@@ -17,7 +17,7 @@ from forewarn.domain.reminders import DAY
 from forewarn.domain.settings import FREE_PROVIDER, Settings
 from forewarn.domain.values import in_utc
 from forewarn_cli.audit.fates import Account, Case, View, accounts_of
-from forewarn_cli.audit.words import counted
+from forewarn_cli.phrases import counted
 
 SETTLED = -1  # in place of a day: the address needs no check, whatever else names it
 

@@ -13,9 +13,9 @@ from forewarn.domain.settings import Delivery
 from forewarn.domain.subscription import Tracked, merge, write
 from forewarn_cli.audit.cases import cases_of, may_end_in
 from forewarn_cli.audit.fates import Case
+from forewarn_cli.batches import batched
 from forewarn_cli.importing.changes import with_verdict
 from forewarn_cli.reading import Row
-from forewarn_cli.reading.records import batched
 
 
 def file_cases(

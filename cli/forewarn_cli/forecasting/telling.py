@@ -7,9 +7,9 @@ from typing import Any
 from forewarn.domain.capacity import UNLIMITED, Limits
 from forewarn.domain.settings import Settings
 from forewarn_cli import terminal
-from forewarn_cli.audit.words import counted
 from forewarn_cli.forecasting import prices
 from forewarn_cli.forecasting.outlook import Outlook, days_of, mail_on, quota_needed, shortfalls
+from forewarn_cli.phrases import counted
 
 DAYS_LISTED = 62  # a longer forecast is listed by month
 BAR_WIDTH = 30

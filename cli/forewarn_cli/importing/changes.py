@@ -10,7 +10,7 @@ from forewarn.domain.address import address_key
 from forewarn.domain.contact import Contact, Verdict, blank, is_proven, judge
 from forewarn.domain.subscription import Subscription, Tracked, is_stale, merge
 from forewarn.domain.values import in_utc
-from forewarn_cli.importing.batches import patiently
+from forewarn_cli.batches import patiently
 from forewarn_cli.reading import Row
 
 OUTCOMES = ("added", "changed", "unchanged", "ended", "reactivated", "moved_earlier")

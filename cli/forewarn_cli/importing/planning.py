@@ -12,12 +12,11 @@ from typing import IO
 
 from forewarn.adapters import subscriptions, table
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.subscription import Tracked
 from forewarn.domain.values import in_utc
-from forewarn_cli.importing.batches import patiently, streamed
+from forewarn_cli import scanning
+from forewarn_cli.batches import batched, patiently, streamed
 from forewarn_cli.importing.changes import CUTS, Change, compare, writes_subscription
 from forewarn_cli.reading import Reject, Row
-from forewarn_cli.reading.records import batched
 
 SAFE_PERCENT = 5
 EXAMPLES = 3
@@ -148,7 +147,8 @@ def _scan_sources(
     rt: Runtime, tally: _Tally, sources: Collection[str], ending: Collection[str]
 ) -> None:
     running: Counter[str] = Counter()
-    for page in _pages(rt):
+    everything = scanning.records(rt, subscriptions.TABLE, "Reading subscriptions")
+    for page in batched(everything, table.PAGE):
         missing = []
         for tracked in page:
             stored = tracked.subscription
@@ -165,15 +165,6 @@ def _scan_sources(
         _count(tally, missing)
     for source in sources:
         tally.running[source] = running[source]
-
-
-def _pages(rt: Runtime) -> Iterator[list[Tracked]]:
-    after = None
-    while True:
-        items, after = patiently(partial(table.scan_page, rt, subscriptions.TABLE, after))
-        yield [table.read_item(subscriptions.TABLE, item) for item in items]
-        if after is None:
-            return
 
 
 def _replay(spool: IO[bytes]) -> Iterator[Change]:

@@ -7,11 +7,10 @@ from functools import partial
 from forewarn.adapters import contacts, subscriptions, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.subscription import Tracked, write
-from forewarn_cli.importing.batches import patiently, streamed
+from forewarn_cli.batches import batched, patiently, streamed
 from forewarn_cli.importing.changes import Change, contacts_of, with_verdict, writes_subscription
 from forewarn_cli.importing.planning import plan_import
 from forewarn_cli.reading import Reject, Row
-from forewarn_cli.reading.records import batched
 
 
 def carry_out(rt: Runtime, changes: Iterable[Change]) -> Generator[tuple[Change, str], None, None]:

@@ -12,8 +12,9 @@ from forewarn.domain.message import Message, kind_of
 from forewarn.domain.subscription import as_json
 from forewarn.steps.api import message_json
 from forewarn_cli.audit.fates import Account, Case, Fate, View, accounts_of, outcome_of
-from forewarn_cli.audit.words import WAITS, counted, said, step_name, when
+from forewarn_cli.audit.words import WAITS, said, step_name
 from forewarn_cli.people.dossier import EVERY_LEAD, Dossier
+from forewarn_cli.phrases import counted, when
 from forewarn_cli.terminal import one_row
 
 OTHER_MAIL_SHOWN = 10

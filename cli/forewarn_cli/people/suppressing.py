@@ -10,9 +10,8 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain import contact as rules
 from forewarn.domain.contact import Contact, Verdict
 from forewarn.domain.reminders import CATEGORY
-from forewarn_cli.importing.batches import patiently, streamed
+from forewarn_cli.batches import batched, patiently, streamed
 from forewarn_cli.importing.changes import contacts_of, with_verdict
-from forewarn_cli.reading.records import batched
 
 KINDS = ("opt-out", "bounce", "complaint", "invalid")
 

@@ -28,27 +28,6 @@ FileArgument = Annotated[
         metavar="FILE", help="CSV, TSV, xlsx, JSON or JSON Lines, gzipped or not; - for stdin."
     ),
 ]
-MapOption = Annotated[
-    list[str] | None,
-    _option("--map", "FIELD=COLUMN", "Take a field from this column: a header, #2, or nothing."),
-]
-SetOption = Annotated[
-    list[str] | None, _option("--set", "FIELD=VALUE", "Give every row this value.")
-]
-DateOrderOption = Annotated[
-    str | None, _option("--date-order", "dmy|mdy", "Whether 01/02/2027 has day or month first.")
-]
-FieldOption = Annotated[
-    list[str] | None,
-    _option("--field", "[NAME=]COLUMN", "Keep another column, for use in templates."),
-]
-TimesInOption = Annotated[
-    str | None, _option("--times-in", "ZONE", "The zone of times that have no offset.")
-]
-StatusOption = Annotated[
-    list[str] | None,
-    _option("--status", "WORD=active|ended", "What a word in the status column means."),
-]
 SheetOption = Annotated[str | None, _option("--sheet", "NAME", "The workbook sheet to read.")]
 EncodingOption = Annotated[
     str | None, _option("--encoding", "NAME", "If not UTF-8, UTF-16 or Windows-1252.")
@@ -67,14 +46,31 @@ class ReadOptions:
 
 
 def read_options(
-    maps: Iterable[str] | None = None,
-    sets: Iterable[str] | None = None,
-    date_order: str | None = None,
-    fields: Iterable[str] | None = None,
-    times_in: str | None = None,
-    statuses: Iterable[str] | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
+    maps: Annotated[
+        list[str] | None,
+        _option(
+            "--map", "FIELD=COLUMN", "Take a field from this column: a header, #2, or nothing."
+        ),
+    ] = None,
+    sets: Annotated[
+        list[str] | None, _option("--set", "FIELD=VALUE", "Give every row this value.")
+    ] = None,
+    date_order: Annotated[
+        str | None, _option("--date-order", "dmy|mdy", "Whether 01/02/2027 has day or month first.")
+    ] = None,
+    fields: Annotated[
+        list[str] | None,
+        _option("--field", "[NAME=]COLUMN", "Keep another column, for use in templates."),
+    ] = None,
+    times_in: Annotated[
+        str | None, _option("--times-in", "ZONE", "The zone of times that have no offset.")
+    ] = None,
+    statuses: Annotated[
+        list[str] | None,
+        _option("--status", "WORD=active|ended", "What a word in the status column means."),
+    ] = None,
+    sheet: SheetOption = None,
+    encoding: EncodingOption = None,
 ) -> ReadOptions:
     """Options from the flags as they were typed."""
     mapped = _by_field("--map", [*(maps or ()), *map(_as_map, fields or ())])

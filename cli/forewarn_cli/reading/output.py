@@ -1,6 +1,5 @@
 """Rows as they are written out again: as JSON Lines, and the refused ones as a CSV."""
 
-import csv
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,8 +13,8 @@ from typing import Any
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import Subscription, as_json
 from forewarn.domain.values import format_moment, one_line
+from forewarn_cli import saving
 from forewarn_cli.reading.records import Reject, Row
-from forewarn_cli.reading.spreadsheet import safe_cell
 
 _DEFAULTS = {k: json.dumps(v) for k, v in as_json(Subscription("", "", None)).items()}
 _day = lru_cache(1 << 13)(date.isoformat)
@@ -72,14 +71,9 @@ def rejects_file(
     if source != "-" and path.exists() and path.samefile(source):
         raise BadInput("--rejects names the file that is being read; choose another")
     try:
-        # The byte-order mark is what makes Excel read it as UTF-8.
-        file = path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="")
+        file = path.open("w", encoding=saving.CSV_ENCODING, errors="backslashreplace", newline="")
     except OSError as error:
         raise BadInput(f"cannot write {str(path)!r}: {error.strerror}") from None
     with file:
-        # All quoted, or a spreadsheet that splits at semicolons could find a formula mid-cell.
-        writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-        writer.writerow(["line", "column", "reason", *map(safe_cell, header)])
-        yield lambda r: writer.writerow(
-            [r.line, *map(safe_cell, [r.column or "", r.reason, *r.cells])]
-        )
+        add = saving.csv_rows(file, ["line", "column", "reason", *header])
+        yield lambda reject: add([reject.line, reject.column, reject.reason, *reject.cells])

@@ -1,11 +1,8 @@
 """What reading a file produces, and how much of it there may be."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any, NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import Any, NamedTuple
 
 MAX_ROW = 1_000_000  # characters
 MAX_COLUMNS = 2000
@@ -52,9 +49,3 @@ class Table:
     open_ended: bool = False  # text whose last line has no line end, and so may be cut off
     workbook: bool = False
     epoch_1904: bool = False  # a workbook that counts its days from 1904
-
-
-def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    source = iter(items)
-    while batch := list(islice(source, size)):
-        yield batch

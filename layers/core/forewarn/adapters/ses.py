@@ -1,6 +1,7 @@
 """Sending through SES v2, and reading its answer for what it proves."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 from email.charset import Charset
@@ -55,7 +56,9 @@ def probe(rt: Runtime) -> Outcome:
     """Mail SES's mailbox simulator, which is outside the daily quota and the reputation."""
     drop_connections(rt)
     wording = Wording("Forewarn probe", "This mail tests the path to SES and back.")
-    return send(rt, Mail(SIMULATOR, rt.settings.sender, wording), PROBE_ID, 1)
+    outcome = send(rt, Mail(SIMULATOR, rt.settings.sender, wording), PROBE_ID, 1)
+    telemetry.log("probe", result=outcome.result)
+    return outcome
 
 
 def drop_connections(rt: Runtime) -> None:
@@ -69,18 +72,21 @@ def account(rt: Runtime) -> Account:
     if stored.read_at and now - stored.read_at < ACCOUNT_MAX_AGE:
         return stored
     try:
-        quota = rt.client("sesv2").get_account()["SendQuota"]
-        per_day = int(quota["Max24HourSend"])
-        fresh = Account(
-            per_second=quota["MaxSendRate"] or stored.per_second,
-            per_day=UNLIMITED if per_day < 0 else per_day,
-            sent_today=int(quota["SentLast24Hours"]),
-            read_at=now,
-        )
+        fresh = limits_in(rt.client("sesv2").get_account())
     except (errors.BotoCoreError, errors.ClientError, KeyError) as error:
         telemetry.log_error("read_account", error)
         return stored
+    fresh = replace(fresh, per_second=fresh.per_second or stored.per_second, read_at=now)
     return control.change(rt, Account, lambda old: replace(fresh, revision=old.revision))[1]
+
+
+def limits_in(reply: Mapping[str, Any]) -> Account:
+    """`reply` is GetAccount's."""
+    quota = reply["SendQuota"]
+    per_day = int(quota["Max24HourSend"])
+    return Account(
+        quota["MaxSendRate"], UNLIMITED if per_day < 0 else per_day, int(quota["SentLast24Hours"])
+    )
 
 
 def _classify(error: errors.ClientError) -> Outcome:

@@ -56,7 +56,6 @@ class Pulse:
 
     scanned_at: datetime | None = None
     probed_at: datetime | None = None
-    overdue_seconds: int = 0
     revision: str = ""
 
 

@@ -76,4 +76,4 @@ def probe_events(rt: Runtime) -> None:
 
     before, after = control.change(rt, Pulse, take_turn)
     if before != after:
-        telemetry.log("probe", result=ses.probe(rt).result)
+        ses.probe(rt)

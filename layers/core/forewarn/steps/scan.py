@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 
-from forewarn.adapters import control, ledger, ses, telemetry
+from forewarn.adapters import control, ledger, ses
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import capacity
 from forewarn.domain import control as controls
@@ -38,12 +38,11 @@ def scan(rt: Runtime) -> dict[str, float]:
     events_missing = capacity.events_missing(control.get(rt, Pace), heard.through, started)
     if events_missing and not stopped:
         probe_events(rt)  # the last slots may only have gone unused
-    overdue = max(urgent.overdue_seconds, bulk.overdue_seconds)
-    control.change(rt, Pulse, lambda p: replace(p, scanned_at=started, overdue_seconds=overdue))
+    control.change(rt, Pulse, lambda p: replace(p, scanned_at=started))
     return {
         **(counts + urgent.counts + bulk.counts),
         "Scans": 1,
-        "OverdueSeconds": overdue,
+        "OverdueSeconds": max(urgent.overdue_seconds, bulk.overdue_seconds),
         "BacklogHours": bulk.backlog_hours,
         "UnknownHeld": ledger.count(rt, "unknown"),
         "FailedHeld": ledger.count(rt, "failed"),
@@ -64,8 +63,6 @@ def _adopt_rules(rt: Runtime, now: datetime) -> Rules:
 def _try_breaker(rt: Runtime, switch: Switch) -> Switch:
     if switch.paused or not switch.tripped:
         return switch
-    outcome = ses.probe(rt)
-    telemetry.log("probe", result=outcome.result)
-    if outcome.result != "accepted":
+    if ses.probe(rt).result != "accepted":
         return switch
     return control.change(rt, Switch, controls.reset_breaker)[1]

@@ -1,10 +1,11 @@
-"""Many calls to DynamoDB: in batches, side by side, and patient when it is busy."""
+"""Much work at once: in batches, side by side, and patient when DynamoDB is busy."""
 
 import random
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 from botocore.exceptions import ClientError, ConnectionError, HTTPClientError
@@ -24,6 +25,12 @@ _BUSY = {
     "InternalServerError",
     "ServiceUnavailable",
 }
+
+
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    source = iter(items)
+    while batch := list(islice(source, size)):
+        yield batch
 
 
 def streamed(rt: Runtime, work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
