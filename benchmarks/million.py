@@ -1,9 +1,7 @@
 """The large table: loaded once by the real `forewarn import`, and copied for each part."""
 
 import os
-import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -19,9 +17,6 @@ from forewarn_cli.project import SHIPPED_CONTENT
 SIZE = 30_000 if machine.QUICK else 1_000_000
 FOLDER = machine.BUILD / f"table-{SIZE}"
 EXPIRY_FILE = FOLDER.with_suffix(".txt")  # written last, so it also says that the table is whole
-
-# After this long the import is stopped as by Ctrl-C, and the rest is stored by a quicker way.
-PATIENCE_SECONDS = float(os.environ.get("IMPORT_MINUTES", "inf")) * 60
 
 
 def measure() -> dict[str, float]:
@@ -43,8 +38,6 @@ def measure() -> dict[str, float]:
         os.environ["AWS_ENDPOINT_URL_CLOUDFORMATION"] = cloudformation
         os.environ["AWS_ENDPOINT_URL_DYNAMODB"] = tables.url
         figures = _import(file) | {"dynalite_cpu_seconds": machine.cpu_seconds(tables.pid)}
-        rest = range(int(figures["rows_written"]), SIZE)
-        subscribers.store(tables, subscribers.people("all", rest, expiry))
     EXPIRY_FILE.write_text(expiry.isoformat())
     return {f"import_{name}": value for name, value in figures.items()}
 
@@ -58,7 +51,7 @@ def table() -> tuple[Path, date]:
 
 def _import(file: Path) -> dict[str, float]:
     command = [sys.executable, "-m", "forewarn_cli", "import", file.name, "--stack", "forewarn"]
-    output, started, stopping = file.with_suffix(".log"), time.monotonic(), False
+    output, started = file.with_suffix(".log"), time.monotonic()
     seconds = cpu_seconds = megabytes = 0.0
     compared = None  # seconds and CPU seconds when it showed its plan
     with (
@@ -72,22 +65,16 @@ def _import(file: Path) -> dict[str, float]:
             megabytes = max(megabytes, machine.peak_megabytes(process.pid))
             if not compared and output.stat().st_size:
                 compared = seconds, cpu_seconds
-            if compared and seconds > PATIENCE_SECONDS and not stopping:
-                process.send_signal(signal.SIGINT)
-                stopping = True
             time.sleep(0.2)
-    stopped = re.search(r"At least ([\d,]+) of", output.read_text())
-    if not compared or (process.returncode and not stopped):
+    if not compared or process.returncode or f"Done: {SIZE:,} added" not in output.read_text():
         raise RuntimeError(f"the import failed:\n{output.read_text()}")
-    written = int(stopped[1].replace(",", "")) if stopped else SIZE
     return {
-        "rows_compared": SIZE,
+        "rows": SIZE,
         "compare_seconds": compared[0],
         "compare_cpu_seconds": compared[1],
-        "rows_written": written,
         "write_seconds": seconds - compared[0],
         "write_cpu_seconds": cpu_seconds - compared[1],
-        "writes_per_second": written / (seconds - compared[0]),
+        "rows_per_second": SIZE / seconds,
         "peak_megabytes": megabytes,
     }
 

@@ -22,6 +22,7 @@ from forewarn.adapters import control
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.control import Switch, resume
 from forewarn.wiring import now
+from forewarn_cli import terminal
 from forewarn_cli.connection import local_session, operator_runtime
 from forewarn_cli.local import stack as local_stack
 from forewarn_cli.local import template
@@ -78,6 +79,8 @@ def running(settings: str = SETTINGS, table: Path | None = None) -> Iterator[Rig
         answer_after(rig, *SEND_SECONDS)
         yield rig
         polling.stopped.set()
+        for error, count in errors(rig).items():
+            terminal.note(f"  Logged {count:,} times: {error}")
 
 
 def answer_after(rig: Rig, least_seconds: float, most_seconds: float) -> None:
