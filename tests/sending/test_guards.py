@@ -89,7 +89,7 @@ def test_resume_says_what_would_go_and_asks(stack):
 
     unasked = forewarn("resume", "--local", stack.url)
     assert unasked.code == 2
-    assert "up to 3 reminders and 1 other mails" in unasked.err
+    assert "up to 3 reminders and 1 other mail will go" in unasked.err
     run(stack, minutes=20)
     assert stack.ses.mail == []
 
