@@ -14,7 +14,7 @@ from forewarn.adapters import ledger
 from forewarn_cli.local import aws
 
 MAILS = 300 if machine.QUICK else 1000
-DROPPED_SHARE = 0.02
+DROP, DROPPED_SHARE = "accept_then_hang_up", 0.02
 KILLS = 5
 QUIET_SECONDS = 7  # longer than any batching window
 PAUSE = timedelta(minutes=15)  # longer than any visibility time-out, or patience with a job
@@ -69,15 +69,8 @@ def _ordeal(
     rig: Rig, kill: Callable[[], bool], idle: Callable[[], bool], unfinished: Callable[[], bool]
 ) -> dict[str, float]:
     """Run until no work is left. Whenever all workers rest, the clock skips to their retries."""
-    chance, dropped, kills = random.Random(1), [], 0
-
-    def misbehave(request: object) -> str | None:
-        if chance.random() >= DROPPED_SHARE:
-            return None
-        dropped.append(request)
-        return "accept_then_hang_up"
-
-    rig.stack.ses.misbehave = misbehave
+    chance, kills = random.Random(1), 0
+    rig.stack.ses.misbehave = lambda _: DROP if chance.random() < DROPPED_SHARE else None
     while unfinished() or aws.bodies(rig.stack.aws, "SendQueue"):
         time.sleep(1)
         while not idle():
@@ -89,7 +82,7 @@ def _ordeal(
     return {
         "duplicates": len(rig.accepted) - len(reached),
         "not_sent": MAILS - len(reached),
-        "replies_dropped": len(dropped),
+        "replies_dropped": rig.stack.ses.counts[DROP],
         "kills": kills,
     }
 

@@ -58,7 +58,7 @@ class Ses:
     event_delays: Callable[[], list[timedelta]] = lambda: [timedelta()]  # one for each copy
     mail: list[Accepted] = field(default_factory=list)
     probes: list[Accepted] = field(default_factory=list)  # mail to the mailbox simulator
-    counts: Counter[str] = field(default_factory=Counter)  # requests, and refusals by name
+    counts: Counter[str] = field(default_factory=Counter)  # requests, and faults by name
     events: list[tuple[datetime, int, str]] = field(default_factory=list)  # a heap, by arrival
     bucket: tuple[float, datetime | None] = (0, None)  # requests in hand, and as of when
     lock: threading.RLock = field(default_factory=threading.RLock)
@@ -75,6 +75,8 @@ def send_email(ses: Ses, http: Request) -> Reply | None:
         if over := misbehaviour if misbehaviour in REFUSALS else _over_limit(ses, to):
             ses.counts[over] += 1
             return REFUSALS[over]
+        if misbehaviour:
+            ses.counts[misbehaviour] += 1
         tags = {tag["Name"]: tag["Value"] for tag in request.get("EmailTags", [])}
         accepted = Accepted(str(uuid.uuid4()), now(), to, tags, request)
         (ses.probes if to.endswith(SIMULATOR) else ses.mail).append(accepted)
