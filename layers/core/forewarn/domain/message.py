@@ -63,7 +63,7 @@ class Message:
     was_unknown: bool = False
     resends: int = 0
     failures: int = 0
-    # accepted, delivered, bounced, soft_bounced, complained, rejected, delayed, opened
+    # accepted, delivered, bounced, soft_bounced, complained, not_spam, rejected, delayed, opened
     facts: Mapping[str, Fact] = field(default_factory=dict)
     history: tuple[Change, ...] = ()
     revision: str = ""
