@@ -22,6 +22,7 @@ help: ## List these targets
 
 demo: $(DEV) ## Run a month of reminders for a sample company
 	@$(BIN)/forewarn demo
+	@command -v forewarn >/dev/null || echo "For the forewarn command, first run: source $(BIN)/activate"
 
 test: $(DEV) ## Run the tests
 	$(BIN)/pytest -q -n auto
