@@ -55,7 +55,7 @@ def read(
                 for _ in rows:
                     pass
     _tell(json, describe(reading, tally))
-    require_rows(tally)
+    require_rows(tally.good)
     raise typer.Exit(1 if tally.refused else 0)
 
 
@@ -82,7 +82,7 @@ def import_file(
         ):
             plan = held.enter_context(plan_import(rt, rows, end_missing))
         _tell(json, describe(reading, tally))
-        require_rows(tally)
+        require_rows(tally.good)
         has_status = "status" not in reading.defaulted
         _tell(json, preview.describe_plan(plan, find_twins(rt, plan), has_status))
         counts, written = plan.counts, 0

@@ -13,6 +13,7 @@ from forewarn.domain.reminders import CATEGORY
 from forewarn.domain.values import one_of, parse_keys, parse_slug, shown
 from forewarn_cli import terminal
 from forewarn_cli.commands.flags import JsonOption, YesOption
+from forewarn_cli.commands.rows import note_rejects, require_rows
 from forewarn_cli.connection import Target, connect
 from forewarn_cli.failures import EXPECTED, explain
 from forewarn_cli.people import dossier, erasing, exporting, suppressing
@@ -21,7 +22,7 @@ from forewarn_cli.people.suppressing import Bar
 from forewarn_cli.phrases import counted
 from forewarn_cli.reading import read_options
 from forewarn_cli.reading.options import EncodingOption, SheetOption
-from forewarn_cli.reading.output import explained, reject_as_json
+from forewarn_cli.reading.output import reject_as_json
 
 REFUSED_SHOWN = 10
 _PANEL = "Reading the file"
@@ -79,10 +80,8 @@ def suppress(
     else:
         options = read_options(sheet=sheet, encoding=encoding)
         listed = read_addresses(source, options, Choice(column, where or (), every_row))
-    for reject in listed.refused[:REFUSED_SHOWN]:
-        terminal.note(f"line {reject.line}: {explained(reject)}")
-    if not listed.addresses:
-        raise BadInput("no row could be read")
+    note_rejects(listed.refused[:REFUSED_SHOWN])
+    require_rows(len(listed.addresses))
 
     rt, bar = connect(target), Bar(kind, category or CATEGORY, lift)
     addresses = list(listed.addresses)

@@ -1,6 +1,6 @@
 """A file's rows as a command takes them: counted, and under a progress bar."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 
 from forewarn.domain.errors import BadInput
@@ -32,14 +32,18 @@ def good_rows(file: str, options: ReadOptions, tally: Tally) -> Iterator[Iterato
         watched(reading, "Reading", tally, lambda _: None) as rows,
     ):
         yield (row for row in rows if isinstance(row, Row))
-    for reject in tally.rejects:
-        terminal.note(f"line {reject.line}: {explained(reject)}")
-    require_rows(tally)
+    note_rejects(tally.rejects)
+    require_rows(tally.good)
     if tally.refused:
         refused = counted(tally.refused, "row")
         terminal.note(f"Left out: {refused} that cannot be read; see `forewarn read`.")
 
 
-def require_rows(tally: Tally) -> None:
-    if not tally.good:
+def note_rejects(rejects: Iterable[Reject]) -> None:
+    for reject in rejects:
+        terminal.note(f"line {reject.line}: {explained(reject)}")
+
+
+def require_rows(good: int) -> None:
+    if not good:
         raise BadInput("no row could be read")
