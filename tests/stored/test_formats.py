@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from forewarn.adapters import codec, table
-from forewarn.domain import capacity, control
+from forewarn.adapters import codec, control, table
 from forewarn.domain.contact import Contact
 from forewarn.domain.errors import UnreadableItem
 from forewarn.domain.mail import Body, Receipt
@@ -19,7 +18,7 @@ from tests.support import api, http, letters, queue_mail, recipients, run, subsc
 DERIVED = {"pk", "format", "lane", "address", "ttl"}
 KINDS = {"SubscriptionsTable": Tracked, "ContactsTable": Contact, "MessagesTable": Message}
 PREFIXED = {"body": Body, "receipt": Receipt}
-PREFIXED |= {name.lower(): kind for m in (capacity, control) for name, kind in vars(m).items()}
+PREFIXED |= {key: kind for kind, key in control.KEYS.items()}
 
 
 @pytest.fixture(params=range(1, table.FORMAT + 1))

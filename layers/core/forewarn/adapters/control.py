@@ -8,9 +8,21 @@ from forewarn.adapters import table
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Table
 from forewarn.domain import capacity
-from forewarn.domain.capacity import Booking, Limits, Pace
+from forewarn.domain.capacity import Account, Booking, Budget, Limits, Pace
+from forewarn.domain.control import Heard, Pulse, Rules, Switch
 
 R = TypeVar("R")
+
+# These keys are stored. Under another key a record reads as its defaults: a new, paused stack.
+KEYS: dict[type, str] = {
+    Switch: "switch",
+    Heard: "heard",
+    Rules: "rules",
+    Pulse: "pulse",
+    Pace: "pace",
+    Account: "account",
+    Budget: "budget",
+}
 
 
 def get(rt: Runtime, kind: type[R], name: str = "") -> R:
@@ -50,4 +62,4 @@ def month_of(now: datetime) -> str:
 
 
 def _key(kind: type, name: str) -> str:
-    return f"{kind.__name__.lower()}:{name}".rstrip(":")
+    return f"{KEYS[kind]}:{name}" if name else KEYS[kind]
