@@ -34,10 +34,10 @@ lint: $(DEV) ## Check style, types and the direction of imports
 	$(BIN)/pytest -q tests/test_imports.py
 
 validate: $(DEV) $(SAM) ## Check template.yaml with sam validate --lint
-	$(BIN)/python -m rehearsal.sam validate --lint
+	$(BIN)/python -m tests.deploy.sam validate --lint
 
 rehearse: $(DEV) $(SAM) $(EMULATOR) ## Build, deploy and run the stack on an emulator (Linux, Python 3.13)
-	$(BIN)/pytest -v --exitfirst --tb=short rehearsal
+	$(BIN)/pytest -v --exitfirst --tb=short tests/deploy
 
 browser: $(DEV) ## Test the pages in Chromium (needs chromium and chromedriver)
 	$(BIN)/pytest -q -m browser

@@ -27,7 +27,7 @@ from benchmarks import (
 )
 from benchmarks.peers import post_office
 from forewarn.wiring import now
-from forewarn_cli import terminal
+from forewarn_cli.output import terminal
 
 RESULTS = machine.BUILD.with_name("bench.json")
 

@@ -6,11 +6,11 @@ from benchmarks import machine, meter, subscribers
 from benchmarks import rig as rigs
 from benchmarks.fleet import Fleet
 from benchmarks.rig import Rig
-from forewarn.adapters import subscriptions
+from forewarn.adapters import subscription_store
 from forewarn.domain.subscription import LONGEST_LEAD
 from forewarn.wiring import now
-from forewarn_cli.forecasting import prices
-from forewarn_cli.local import aws
+from forewarn_cli.local.fakes import aws
+from forewarn_cli.reports import prices
 
 MAILS = 600 if machine.QUICK else 2_740
 MEGABYTES_PER_CORE = 1769  # Lambda gives a function processor time in proportion to its memory
@@ -29,7 +29,7 @@ def measure() -> dict[str, object]:
         expiry = rigs.due_today() + LONGEST_LEAD
         subscribers.store(rig.tables, subscribers.people("due", range(MAILS), expiry))
         rigs.skip(rig, rigs.LEAD)
-        while any(subscriptions.due_ids(rig.rt, now())):
+        while any(subscription_store.due_ids(rig.rt, now())):
             rigs.scan(rig)
         first_look = meter.total(counted, "write_units") + meter.total(counted, "index_write_units")
 

@@ -11,7 +11,7 @@ from benchmarks.fleet import Fleet
 from benchmarks.peers import post_office, stock
 from benchmarks.rig import Rig
 from forewarn.adapters import ledger
-from forewarn_cli.local import aws
+from forewarn_cli.local.fakes import aws
 
 MAILS = 300 if machine.QUICK else 1000
 DROP, DROPPED_SHARE = "accept_then_hang_up", 0.02

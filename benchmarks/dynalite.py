@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import machine
-from forewarn_cli.connection import local_session
 from forewarn_cli.local import template
-from forewarn_cli.local.wire import Reply
+from forewarn_cli.local.fakes.wire import Reply
+from forewarn_cli.stack.connection import local_session
 
 VERSION = "4.0.0"
 HOME = machine.BUILD / f"dynalite-{VERSION}"

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from forewarn_cli.project import ROOT
+from forewarn_cli.stack.project import ROOT
 
 BUILD = ROOT / "build" / "bench"
 QUICK = os.environ.get("QUICK", "") not in ("", "0")

@@ -12,7 +12,8 @@ from typing import Any
 from benchmarks import dynalite
 from benchmarks.rig import Rig
 from forewarn.adapters.codec import Item
-from forewarn_cli.local import aws, template, wire
+from forewarn_cli.local import template
+from forewarn_cli.local.fakes import aws, wire
 
 # What a write is asked to return, so that the item is known both before and after it.
 RETURNS = {"PutItem": "ALL_OLD", "DeleteItem": "ALL_OLD", "UpdateItem": "ALL_NEW"}

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from benchmarks import dynalite, machine, subscribers
 from forewarn.wiring import now
-from forewarn_cli.local import stack, template, wire
-from forewarn_cli.project import SHIPPED_CONTENT
+from forewarn_cli.local import stack, template
+from forewarn_cli.local.fakes import wire
+from forewarn_cli.stack.project import SHIPPED_CONTENT
 
 SIZE = 30_000 if machine.QUICK else 1_000_000
 FOLDER = machine.BUILD / f"table-{SIZE}"

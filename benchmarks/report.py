@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from forewarn.domain.audit import Case, View
 from forewarn.domain.contact import Contact, Suppression
 from forewarn.domain.control import Rules
 from forewarn.domain.message import NEVER, Fact, Message, reminder_key
@@ -22,8 +23,7 @@ from forewarn.domain.reminders import DAY
 from forewarn.domain.settings import Reminders, Sender, Settings
 from forewarn.domain.subscription import Subscription, Tracked
 from forewarn.domain.values import in_utc
-from forewarn_cli.audit import report, totals
-from forewarn_cli.audit.fates import Case, View
+from forewarn_cli.reports import report, totals
 
 NOW = datetime(2027, 6, 20, tzinfo=UTC)
 LEADS = (30, 7, 1)

@@ -18,18 +18,18 @@ from benchmarks import dynalite, fleet, machine, triggers
 from benchmarks.dynalite import Dynalite
 from benchmarks.fleet import Fleet
 from benchmarks.triggers import Triggers
-from forewarn.adapters import control
+from forewarn.adapters import control_store
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.control import Switch, resume
 from forewarn.wiring import now
-from forewarn_cli import terminal
-from forewarn_cli.connection import local_session, operator_runtime
 from forewarn_cli.local import stack as local_stack
 from forewarn_cli.local import template
-from forewarn_cli.local.ses import SIMULATOR, Accepted
+from forewarn_cli.local.fakes.ses import SIMULATOR, Accepted
 from forewarn_cli.local.state import Stack
 from forewarn_cli.local.template import Function
-from forewarn_cli.project import ROOT, SHIPPED_CONTENT
+from forewarn_cli.output import terminal
+from forewarn_cli.stack.connection import local_session, operator_runtime
+from forewarn_cli.stack.project import ROOT, SHIPPED_CONTENT
 
 RATE = 14
 SEND_SECONDS = (1, 10)
@@ -69,7 +69,7 @@ def running(settings: str = SETTINGS, table: Path | None = None) -> Iterator[Rig
         tables = undo.enter_context(dynalite.serving(folder / "tables"))
         client = partial(local_session().client, endpoint_url=tables.url)
         rt = operator_runtime(client, template.outputs(), content)
-        control.change(rt, Switch, resume)
+        control_store.change(rt, Switch, resume)
         variables = {name: value for name, value in stack.variables.items() if name != "THREADS"}
         variables["AWS_ENDPOINT_URL_DYNAMODB"] = tables.url
         # A deployed layer holds bytecode, whatever this shell says about writing it.

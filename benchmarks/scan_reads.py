@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks import machine, meter, million, subscribers
 from benchmarks import rig as rigs
 from forewarn.wiring import now
-from forewarn_cli.local import aws
+from forewarn_cli.local.fakes import aws
 
 SMALL = 1_000 if machine.QUICK else 10_000
 DUE = 274 if machine.QUICK else 2_740

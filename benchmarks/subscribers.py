@@ -12,13 +12,14 @@ from typing import Any
 
 from benchmarks import dynalite
 from benchmarks.dynalite import Dynalite
-from forewarn.adapters import ledger, subscriptions, table
+from forewarn.adapters import ledger, subscription_store, table
 from forewarn.adapters.codec import Item, encode
-from forewarn.domain import contact, planning, reminders
+from forewarn.domain import contact as contacts
+from forewarn.domain import planning, reminders
 from forewarn.domain.settings import Settings
 from forewarn.domain.subscription import Subscription, write
 from forewarn.wiring import now
-from forewarn_cli.batches import batched
+from forewarn_cli.stack.batches import batched
 
 
 def people(
@@ -31,7 +32,7 @@ def people(
 
 def store(tables: Dynalite, given: Iterable[Subscription]) -> None:
     """As an import leaves them."""
-    items = (_item(subscriptions.TABLE, s.id, write(None, s, now())) for s in given)
+    items = (_item(subscription_store.TABLE, s.id, write(None, s, now())) for s in given)
     _put(tables, "SubscriptionsTable", items)
 
 
@@ -42,11 +43,11 @@ def store_planned(tables: Dynalite, given: Iterable[Subscription], settings: Set
         tracked = write(None, subscription, moment)
         term = reminders.term_of(tracked, settings.reminders)
         assert term
-        [step], reader = term.steps, contact.blank(subscription.email)
+        [step], reader = term.steps, contacts.blank(subscription.email)
         nonce = secrets.token_urlsafe(9)
         message = planning.new_reminder(tracked, term, step, reader, settings, moment, nonce)
         tracked = replace(tracked, due_at=None, planned=(step.days_before,))
-        stored.append(_item(subscriptions.TABLE, subscription.id, tracked))
+        stored.append(_item(subscription_store.TABLE, subscription.id, tracked))
         waiting.append(_item(ledger.TABLE, message.key, message))
     _put(tables, "SubscriptionsTable", stored)
     _put(tables, "MessagesTable", waiting)

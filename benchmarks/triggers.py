@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from benchmarks.fleet import Fleet, invoke
-from forewarn_cli.local import aws, ses
+from forewarn_cli.local.fakes import aws, ses
 from forewarn_cli.local.state import Stack
 from forewarn_cli.local.template import Source
 

@@ -13,7 +13,7 @@ from benchmarks import fleet, machine, subscribers
 from benchmarks import rig as rigs
 from benchmarks.rig import Rig
 from forewarn_cli.local import gateway
-from forewarn_cli.local.wire import Request
+from forewarn_cli.local.fakes.wire import Request
 
 WAITING = 5_000 if machine.QUICK else 30_000
 REQUESTS = 50 if machine.QUICK else 200

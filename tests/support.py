@@ -12,11 +12,12 @@ from urllib.parse import quote, urlsplit
 from forewarn import wiring
 from forewarn.adapters import queues
 from forewarn_cli import main
-from forewarn_cli.local import aws, inbox, routes, runner
+from forewarn_cli.local import inbox, routes, runner
+from forewarn_cli.local.fakes import aws
+from forewarn_cli.local.fakes.wire import Request
 from forewarn_cli.local.lambdas import invoke
-from forewarn_cli.local.wire import Request
-from forewarn_cli.project import content_folders
-from forewarn_cli.simulation import messages_in
+from forewarn_cli.local.simulation import messages_in
+from forewarn_cli.stack.project import content_folders
 
 START = datetime(2027, 6, 20, tzinfo=UTC)
 

@@ -1,4 +1,4 @@
-"""Imports point one way: functions and cli -> wiring -> steps -> adapters -> domain."""
+"""Imports point one way: functions and cli -> wiring -> usecases -> adapters -> domain."""
 
 import ast
 import re
@@ -11,7 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 CORE = ROOT / "layers/core/forewarn"
-ORDER = ["domain", "adapters", "steps", "wiring"]
+ORDER = ["domain", "adapters", "usecases", "wiring"]
 OUTSIDE_WORLD = {"http", "io", "os", "pathlib", "random", "secrets", "socket", "threading", "time"}
 
 

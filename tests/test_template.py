@@ -8,9 +8,9 @@ import pytest
 
 from forewarn import wiring
 from forewarn.adapters import idempotency
-from forewarn.steps import attempt, send
+from forewarn.usecases import attempt, send
 from forewarn_cli.local import runner, template
-from forewarn_cli.project import ROOT
+from forewarn_cli.stack.project import ROOT
 
 FUNCTIONS = template.functions()
 QUEUES = template.resources("SQS::Queue")
@@ -78,7 +78,7 @@ def test_every_alarm_reaches_the_owner_and_has_a_paragraph_in_the_runbook(name):
 
 def test_alarms_and_the_dashboard_watch_only_metrics_that_the_code_publishes():
     steps = "".join(
-        p.read_text("utf-8") for p in (ROOT / "layers/core/forewarn/steps").glob("*.py")
+        p.read_text("utf-8") for p in (ROOT / "layers/core/forewarn/usecases").glob("*.py")
     )
     board = json.loads(template.resources("CloudWatch::Dashboard")["Dashboard"]["DashboardBody"])
     names = {row[1] for widget in board["widgets"] for row in widget["properties"]["metrics"]}

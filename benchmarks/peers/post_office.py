@@ -18,7 +18,7 @@ from typing import Any
 from benchmarks import machine
 from benchmarks.peers.stock import SENDS_AT_ONCE
 from benchmarks.rig import Rig
-from forewarn_cli.local import ses, wire
+from forewarn_cli.local.fakes import ses, wire
 
 PACKAGES = (
     "django-post_office==3.13.0",

@@ -10,7 +10,8 @@ from benchmarks import subscribers
 from benchmarks.fleet import Fleet
 from benchmarks.rig import Rig
 from forewarn.domain.subscription import as_json
-from forewarn_cli.local import aws, template
+from forewarn_cli.local import template
+from forewarn_cli.local.fakes import aws
 from forewarn_cli.local.template import Source
 
 HANDLER = Path(__file__).with_name("stock_handler.py")

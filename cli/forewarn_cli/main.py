@@ -7,37 +7,37 @@ from collections.abc import Callable
 
 import typer
 
-from forewarn_cli import terminal
-from forewarn_cli.commands import auditing, files, mail, people, seeing, switch, trying
+from forewarn_cli.commands import control, imports, local, mail, people, reports, status
 from forewarn_cli.commands.flags import with_groups
-from forewarn_cli.failures import EXPECTED, explain
+from forewarn_cli.output import terminal
+from forewarn_cli.output.errors import EXPECTED, explain
 
 COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Try it on this machine": {
-        "demo": trying.demo,
-        "simulate": trying.simulate,
-        "local": trying.local,
+        "demo": local.demo,
+        "simulate": local.simulate,
+        "local": local.local,
         "preview": mail.preview,
     },
     "Subscriptions and people": {
-        "read": files.read,
-        "import": files.import_file,
+        "read": imports.read,
+        "import": imports.import_file,
         "suppress": people.suppress,
         "export": people.export,
         "erase": people.erase,
     },
     "Run a stack": {
-        "doctor": seeing.doctor,
-        "pause": switch.pause,
-        "resume": switch.resume,
-        "resolve": switch.resolve,
+        "doctor": status.doctor,
+        "pause": control.pause,
+        "resume": control.resume,
+        "resolve": control.resolve,
         "send": mail.send,
     },
     "See what happens": {
-        "status": seeing.status,
-        "show": seeing.show,
-        "report": auditing.report,
-        "forecast": auditing.forecast,
+        "status": status.status,
+        "show": status.show,
+        "report": reports.report,
+        "forecast": reports.forecast,
     },
 }
 

@@ -8,7 +8,7 @@ from forewarn import wiring
 from forewarn.adapters import http, telemetry
 from forewarn.domain.errors import BadInput, Conflict, NotFound, TryLater
 from forewarn.domain.values import parse_id, parse_keys
-from forewarn.steps.api import ROUTES
+from forewarn.usecases.api import ROUTES
 
 STATUSES = {BadInput: 400, NotFound: 404, Conflict: 409}
 

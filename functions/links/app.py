@@ -7,7 +7,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from forewarn import wiring
 from forewarn.adapters import http, telemetry
 from forewarn.domain.errors import BadInput, TryLater
-from forewarn.steps import links
+from forewarn.usecases import links
 
 
 def handler(event: dict[str, Any], context: Any) -> http.Response:

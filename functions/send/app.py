@@ -4,7 +4,7 @@ from typing import Any
 
 from forewarn import wiring
 from forewarn.adapters import queues, telemetry
-from forewarn.steps.send import send
+from forewarn.usecases.send import send
 
 
 def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from forewarn import wiring
 from forewarn.adapters import queues, telemetry
-from forewarn.steps.validate import validate
+from forewarn.usecases.validate import validate
 
 
 def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:

@@ -11,9 +11,10 @@ from jsonschema import Draft202012Validator
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
-from forewarn.adapters import contacts, table
+from forewarn.adapters import contact_store, table
 from forewarn.domain.contact import Contact, blank
-from forewarn_cli.local import aws, runner
+from forewarn_cli.local import runner
+from forewarn_cli.local.fakes import aws
 from tests.support import START, api, http, letters, link_in
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -93,4 +94,4 @@ def heading(reply):
 
 def mark_erased(stack, address):
     erased = Contact(blank(address).key, erased_at=START)
-    table.change(stack.rt, contacts.TABLE, erased.key, lambda _: erased)
+    table.change(stack.rt, contact_store.TABLE, erased.key, lambda _: erased)

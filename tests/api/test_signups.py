@@ -1,7 +1,7 @@
 """Sign-up: the request, its mail, and the link that confirms it."""
 
-from forewarn.adapters import contacts
-from forewarn_cli.local import aws
+from forewarn.adapters import contact_store
+from forewarn_cli.local.fakes import aws
 from tests.api.contract import (
     checked,
     contact,
@@ -62,7 +62,7 @@ def test_only_a_post_confirms_and_a_second_one_keeps_the_time_of_consent(stack):
         run(stack, hours=1)
         assert heading(press(stack, link, "confirm")) == "Your address is confirmed"
     assert contact(stack) == UNKNOWN | {"confirmed": True, "opted_in": ["news"]}
-    known = contacts.get(stack.rt, "ann@example.com")
+    known = contact_store.get(stack.rt, "ann@example.com")
     assert known.confirmed_at == known.opted_in["news"] == at("06-20 01:00")
 
 

@@ -5,9 +5,10 @@ import re
 
 import pytest
 
-from forewarn.adapters import contacts, subscriptions
-from forewarn.steps import links
-from forewarn_cli.local import runner, ses_mail
+from forewarn.adapters import contact_store, subscription_store
+from forewarn.usecases import links
+from forewarn_cli.local import runner
+from forewarn_cli.local.fakes import ses_mail
 from forewarn_cli.local.lambdas import invoke
 from tests.api.contract import FORM, checked, contact, heading, last_link, press, sign_up, stored
 from tests.support import (
@@ -103,7 +104,7 @@ def test_no_more_of_these_outlasts_a_re_import_and_a_renewal(stack, link, tmp_pa
     assert actions(press(stack, link, "stop")) == ["undo"]
     (tmp_path / "new.csv").write_text("id,email,expires_at\nann,ANN@example.com,2028-06-30\n")
     assert forewarn("import", tmp_path / "new.csv", "--local", stack.url).code == 0
-    assert subscriptions.get(stack.rt, "ann").subscription.expires_at.year == 2028
+    assert subscription_store.get(stack.rt, "ann").subscription.expires_at.year == 2028
     run(stack, "2028-07-01")
     assert states(stack) == ["sent"] + ["unsubscribed"] * 4
     assert heading(checked(stack, "GET", link)) == "You are unsubscribed"
@@ -154,12 +155,12 @@ def test_an_undo_restores_the_consent_that_was_given_and_invents_none(stack, lin
     assert contact(stack)["opted_in"] == []
     sign_up(stack)
     press(stack, last_link(stack), "confirm")
-    consent = contacts.get(stack.rt, "ann@example.com").opted_in
+    consent = contact_store.get(stack.rt, "ann@example.com").opted_in
     run(stack, hours=1)
     press(stack, link, "stop")
     assert contact(stack)["opted_in"] == []
     press(stack, link, "undo")
-    assert contacts.get(stack.rt, "ann@example.com").opted_in == consent != {}
+    assert contact_store.get(stack.rt, "ann@example.com").opted_in == consent != {}
 
 
 def test_mail_that_is_not_about_a_renewal_offers_only_to_stop(stack):

@@ -4,7 +4,7 @@ from forewarn.adapters.content import load_settings
 from forewarn.domain.address import parse_address
 from forewarn.domain.errors import BadContent, BadInput
 from forewarn.domain.settings import Delivery, Reminders, Validation, parse_settings
-from forewarn_cli.project import SHIPPED_CONTENT
+from forewarn_cli.stack.project import SHIPPED_CONTENT
 
 SENDER = '[sender]\naddress = "billing@example.com"\n'
 

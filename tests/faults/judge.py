@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from forewarn_cli.local import aws
+from forewarn_cli.local.fakes import aws
 from tests.faults.story import DAY, HOUR, START, STEPS
 
 # A reminder must have gone if it had this long: a retry waits four hours at most.

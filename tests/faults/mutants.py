@@ -9,7 +9,7 @@ import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from forewarn_cli.project import ROOT
+from forewarn_cli.stack.project import ROOT
 
 PARTS = ("cli", "docs", "functions", "layers", "tests")
 CORE = Path("layers/core/forewarn")

@@ -8,7 +8,8 @@ from datetime import UTC, date, datetime, timedelta
 from functools import partial
 
 from forewarn.wiring import now
-from forewarn_cli.local import faults, runner, ses, template
+from forewarn_cli.local import faults, runner, template
+from forewarn_cli.local.fakes import ses
 from tests.support import api, http, letters, link_in
 
 START = datetime(2027, 10, 25, tzinfo=UTC)  # Europe's clocks change on day 6, America's on day 13

@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from forewarn.adapters import contacts, ledger
+from forewarn.adapters import contact_store, ledger
 from forewarn.wiring import now
 from tests.support import at_call, is_write, once, run, states, subscribe
 
@@ -32,7 +32,7 @@ def test_the_promises_hold_whichever_call_a_worker_dies_at(
         if mails:
             assert (len(mails), message.state) == (1, "sent"), died
             assert message.facts.keys() == {"accepted", "bounced"}, died
-            assert contacts.get(stack.rt, address).suppression, died
+            assert contact_store.get(stack.rt, address).suppression, died
         else:
             assert message.state == "unknown", died
             held.append(died[0])

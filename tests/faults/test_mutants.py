@@ -1,4 +1,4 @@
-from forewarn_cli.project import ROOT
+from forewarn_cli.stack.project import ROOT
 from tests.faults.mutants import CORE, mutants
 
 

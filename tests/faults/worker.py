@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import time_machine
 
-from forewarn_cli.project import ROOT
+from forewarn_cli.stack.project import ROOT
 
 with time_machine.travel(datetime.fromisoformat(sys.argv[1])):
     handler = runpy.run_path(str(ROOT / "functions/send/app.py"))["handler"]

@@ -6,7 +6,7 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from forewarn.adapters import subscriptions, table
+from forewarn.adapters import subscription_store, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.subscription import Tracked
 
@@ -19,9 +19,9 @@ def people(count: int, first: int = 0, expiry: str = "2037-06-30", status: str =
 
 
 def everything(rt: Runtime) -> dict[str, Tracked]:
-    items, more = table.scan_page(rt, subscriptions.TABLE)
+    items, more = table.scan_page(rt, subscription_store.TABLE)
     assert more is None
-    return {item["pk"]["S"]: table.read_item(subscriptions.TABLE, item) for item in items}
+    return {item["pk"]["S"]: table.read_item(subscription_store.TABLE, item) for item in items}
 
 
 def ended(rt: Runtime) -> set[str]:

@@ -10,8 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from forewarn_cli import main, terminal
+from forewarn_cli import main
 from forewarn_cli.importing import writing
+from forewarn_cli.output import terminal
 from tests.importing.stored import HEADER, ended, everything, people
 from tests.reading.files import saved
 

@@ -9,8 +9,8 @@ from datetime import date
 import pytest
 from botocore.exceptions import ClientError, ReadTimeoutError
 
-from forewarn.adapters import contacts, subscriptions, table
-from forewarn.domain import contact
+from forewarn.adapters import contact_store, subscription_store, table
+from forewarn.domain import contact as contacts
 from forewarn.domain.errors import TryLater
 from forewarn_cli.importing import carry_out, plan_import, store_rows
 from tests.importing.stored import HEADER, ended, everything, people, through
@@ -36,7 +36,7 @@ def no_pauses(monkeypatch):
 
 
 def stored(rt, key):
-    return subscriptions.get(rt, key).subscription
+    return subscription_store.get(rt, key).subscription
 
 
 def test_importing_an_unchanged_file_again_writes_nothing(rt, rows):
@@ -80,29 +80,31 @@ def test_fields_that_the_file_lacks_stay_and_empty_cells_clear(rt, rows):
 
 def test_a_new_date_leaves_an_opt_out_and_a_suppression_in_place(rt, rows):
     store_rows(rt, rows("email,expires\nann@example.com,2037-06-30\n"))
-    contacts.change(rt, "ann@example.com", lambda c: contact.opt_out(c, "reminders", rt.now()))
-    before = contacts.change(
-        rt, "ann@example.com", lambda c: contact.suppress(c, "bounce", rt.now())
+    contact_store.change(
+        rt, "ann@example.com", lambda c: contacts.opt_out(c, "reminders", rt.now())
+    )
+    before = contact_store.change(
+        rt, "ann@example.com", lambda c: contacts.suppress(c, "bounce", rt.now())
     )
     store_rows(rt, rows("email,expires,confirmed\nANN@example.com,2038-06-30,yes\n"))
     assert stored(rt, "ann@example.com").expires_at == date(2038, 6, 30)
-    assert contacts.get(rt, "ann@example.com") == before
+    assert contact_store.get(rt, "ann@example.com") == before
 
 
 def test_a_paid_verdict_is_kept_but_never_replaces_one_or_condemns_a_proven_address(rt, rows):
-    paid = contact.Verdict("risky", "zerobounce", rt.now())
-    contacts.change(rt, "b@example.com", lambda c: contact.judge(c, paid))
-    contacts.change(rt, "c@example.com", lambda c: contact.note_delivery(c, rt.now()))
+    paid = contacts.Verdict("risky", "zerobounce", rt.now())
+    contact_store.change(rt, "b@example.com", lambda c: contacts.judge(c, paid))
+    contact_store.change(rt, "c@example.com", lambda c: contacts.note_delivery(c, rt.now()))
     store_rows(rt, rows("id,email,expires,confirmed\nd,d@example.com,never,yes\n"))
     lines = "".join(f"{name},{name}@example.com,0,1,0\n" for name in "abcd")
     store_rows(rt, rows("username,email,validts,checked,valid\n" + lines))
-    verdicts = [contacts.get(rt, f"{name}@example.com").verdict for name in "abcd"]
-    assert verdicts == [contact.Verdict("invalid", "import", rt.now()), paid, None, None]
+    verdicts = [contact_store.get(rt, f"{name}@example.com").verdict for name in "abcd"]
+    assert verdicts == [contacts.Verdict("invalid", "import", rt.now()), paid, None, None]
 
 
 def test_an_erased_person_is_not_imported_again_even_if_erased_after_the_plan(rt, rows):
     def erase(address):
-        contacts.change(rt, address, lambda c: replace(c, email=None, erased_at=rt.now()))
+        contact_store.change(rt, address, lambda c: replace(c, email=None, erased_at=rt.now()))
 
     erase("p0@example.com")
     with plan_import(rt, rows(HEADER + people(3))) as plan:
@@ -123,8 +125,10 @@ def test_a_write_after_the_plan_wins_but_the_scans_bookkeeping_does_not(rt, rows
     store_rows(rt, rows(HEADER + people(3)))
     with plan_import(rt, rows(HEADER + people(4, expiry="2038-06-30"))) as plan:
         store_rows(rt, rows(HEADER + people(1, 0, "2039-01-01") + people(1, 3, "2039-01-01")))
-        subscriptions.change(rt, subscriptions.get(rt, "1"), lambda t: replace(t, due_at=None))
-        table.delete(rt, subscriptions.TABLE, "2")
+        subscription_store.change(
+            rt, subscription_store.get(rt, "1"), lambda t: replace(t, due_at=None)
+        )
+        table.delete(rt, subscription_store.TABLE, "2")
         outcomes = [outcome for _, outcome in carry_out(rt, plan.changes())]
     assert outcomes == ["overtaken", "changed", "overtaken", "overtaken"]
     years = {key: found.subscription.expires_at.year for key, found in everything(rt).items()}

@@ -11,9 +11,10 @@ from forewarn.adapters import ledger, queues, ses, table
 from forewarn.domain import message as messages
 from forewarn.domain.message import Outcome
 from forewarn.wiring import clients, now
-from forewarn_cli.connection import local_session
-from forewarn_cli.local import aws, runner
-from forewarn_cli.local import ses as stand_in
+from forewarn_cli.local import runner
+from forewarn_cli.local.fakes import aws
+from forewarn_cli.local.fakes import ses as stand_in
+from forewarn_cli.stack.connection import local_session
 from tests.support import (
     api,
     deliver,

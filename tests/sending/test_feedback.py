@@ -3,7 +3,7 @@ from itertools import permutations
 
 import pytest
 
-from forewarn.adapters import contacts, ledger
+from forewarn.adapters import contact_store, ledger
 from forewarn.domain.message import api_key
 from tests.support import (
     api,
@@ -72,7 +72,7 @@ def test_any_event_settles_unknown_mail_but_only_a_delivery_means_delivered(stac
     mail_without_events(stack)
     deliver(stack, "feedback", event(kind))
     assert (states(stack), list(facts(stack))) == (["sent"], [fact])
-    assert contacts.get(stack.rt, "ann@example.com").delivered_at is None
+    assert contact_store.get(stack.rt, "ann@example.com").delivered_at is None
 
 
 def test_an_event_stops_a_resend_that_is_still_waiting(stack):

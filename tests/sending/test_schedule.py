@@ -2,7 +2,7 @@
 
 import pytest
 
-from forewarn.adapters import ledger, subscriptions, table
+from forewarn.adapters import ledger, subscription_store, table
 from forewarn.wiring import now
 from forewarn_cli.local import runner
 from tests.support import (
@@ -36,7 +36,7 @@ def test_each_step_goes_once_at_the_start_of_the_send_hours(start):
         "ends in 3 days",
         "ends tomorrow",
     ]
-    assert list(subscriptions.due_ids(stack.rt, at("2999-01-01"))) == []
+    assert list(subscription_store.due_ids(stack.rt, at("2999-01-01"))) == []
 
 
 def test_scans_all_through_a_step_send_one_mail(start):
@@ -45,7 +45,7 @@ def test_scans_all_through_a_step_send_one_mail(start):
     for day in range(23, 27):
         for hour in (0, 9, 15, 23):
             run(stack, f"06-{day} {hour:02}:00")
-            subscriptions.plan_again(stack.rt, "ann@example.com")
+            subscription_store.plan_again(stack.rt, "ann@example.com")
             runner.scan(stack)
     assert subjects(stack) == ["ends in 7 days"]
 
@@ -219,7 +219,7 @@ def test_a_write_during_planning_is_not_lost(stack):
 
 def test_rows_that_cannot_be_mailed_do_not_clog_the_scan(start, monkeypatch):
     monkeypatch.setattr(table, "PAGE", 10)
-    monkeypatch.setattr("forewarn.steps.batch.PAGE", 10)
+    monkeypatch.setattr("forewarn.usecases.batch.PAGE", 10)
     stack = start(at("06-20 10:00"))
     for number in range(25):
         subscribe(stack, f"x{number}", "2027-06-29", last_reminded_at="2027-06-29")
@@ -227,7 +227,7 @@ def test_rows_that_cannot_be_mailed_do_not_clog_the_scan(start, monkeypatch):
     runner.scan(stack)
     runner.drain(stack)
     assert recipients(stack) == ["good"]
-    assert list(subscriptions.due_ids(stack.rt, now())) == []
+    assert list(subscription_store.due_ids(stack.rt, now())) == []
 
 
 def test_a_damaged_subscription_holds_up_no_other(stack):

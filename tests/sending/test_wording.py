@@ -4,7 +4,7 @@ from email import message_from_bytes, policy
 
 import pytest
 
-from forewarn_cli.local import ses_mail
+from forewarn_cli.local.fakes import ses_mail
 from tests.support import run, subscribe
 
 

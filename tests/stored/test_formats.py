@@ -6,19 +6,19 @@ from pathlib import Path
 
 import pytest
 
-from forewarn.adapters import codec, control, table
+from forewarn.adapters import codec, control_store, table
 from forewarn.domain.contact import Contact
 from forewarn.domain.errors import UnreadableItem
 from forewarn.domain.mail import Body, Receipt
 from forewarn.domain.message import Message
 from forewarn.domain.subscription import Tracked
-from forewarn_cli.local import aws
+from forewarn_cli.local.fakes import aws
 from tests.support import api, http, letters, queue_mail, recipients, run, subscribe
 
 DERIVED = {"pk", "format", "lane", "address", "ttl"}
 KINDS = {"SubscriptionsTable": Tracked, "ContactsTable": Contact, "MessagesTable": Message}
 PREFIXED = {"body": Body, "receipt": Receipt}
-PREFIXED |= {key: kind for kind, key in control.KEYS.items()}
+PREFIXED |= {key: kind for kind, key in control_store.KEYS.items()}
 
 
 @pytest.fixture(params=range(1, table.FORMAT + 1))

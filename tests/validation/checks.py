@@ -5,11 +5,11 @@ from dataclasses import replace
 from datetime import timedelta
 
 from forewarn import wiring
-from forewarn.adapters import contacts, control
+from forewarn.adapters import contact_store, control_store
 from forewarn.adapters.queues import Job
 from forewarn.domain.capacity import Budget
 from forewarn.domain.message import api_key
-from forewarn.steps.validate import validate
+from forewarn.usecases.validate import validate
 from forewarn_cli.local import template
 from tests.support import queue_mail, run, subscribe
 
@@ -22,11 +22,11 @@ def paid(stack):
 
 
 def spent(stack):
-    return control.get(stack.rt, Budget, control.month_of(wiring.now())).spent
+    return control_store.get(stack.rt, Budget, control_store.month_of(wiring.now())).spent
 
 
 def verdict(stack, who):
-    return contacts.get(stack.rt, who if "@" in who else f"{who}@example.com").verdict
+    return contact_store.get(stack.rt, who if "@" in who else f"{who}@example.com").verdict
 
 
 def unconfirmed(stack, *names, **fields):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from forewarn.adapters import control
+from forewarn.adapters import control_store
 from forewarn.domain.capacity import Budget
 from tests.support import at, deliver, once, queue_mail, recipients, run, states
 from tests.validation.checks import paid, parked, spent, unconfirmed
@@ -56,7 +56,7 @@ def test_the_unit_is_taken_before_the_call(stack):
 
 def test_a_refund_whose_reply_was_lost_is_not_made_twice(stack):
     def another_worker_spends():
-        control.change(stack.rt, Budget, lambda b: replace(b, spent=b.spent + 1), "2027-06")
+        control_store.change(stack.rt, Budget, lambda b: replace(b, spent=b.spent + 1), "2027-06")
 
     def is_refund(call):
         item = call.request.get("Item", {})

@@ -14,11 +14,11 @@ from forewarn.adapters.validators import ses, zerobounce
 from forewarn.domain.errors import ProviderDown, ProviderSilent
 from forewarn.domain.settings import FREE_PROVIDER
 from forewarn.domain.settings import PROVIDERS as NAMED
-from forewarn.steps.validate import ANSWER_TIME, FAILURES_TO_GIVE_UP
+from forewarn.usecases.validate import ANSWER_TIME, FAILURES_TO_GIVE_UP
 from forewarn.wiring import now
 from forewarn_cli.local import template
-from forewarn_cli.local import validators as stand_ins
-from forewarn_cli.local.wire import Reply, json_reply
+from forewarn_cli.local.fakes import validators as stand_ins
+from forewarn_cli.local.fakes.wire import Reply, json_reply
 from tests.support import at, deliver, queue_mail, recipients, run, states
 from tests.validation.checks import PROVIDERS, paid, parked, spent, unconfirmed, verdict
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from forewarn.adapters import contacts
+from forewarn.adapters import contact_store
 from forewarn.wiring import now
 from forewarn_cli.local import runner
 from tests.support import (
@@ -91,7 +91,7 @@ def test_dns_that_gives_no_answer_decides_nothing(stack, monkeypatch, fault):
         stack.move_clock(now() + timedelta(seconds=1))  # dnspython times itself by this clock
         return fault
 
-    monkeypatch.setattr("forewarn.adapters.domains.TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr("forewarn.adapters.mx.TIMEOUT_SECONDS", 0.2)
     stack.dns.misbehave = misbehave
     queue_mail(stack, "ann", to=f"ann@{fault}.example", confirmed=False)
     run(stack, minutes=1)
@@ -255,7 +255,7 @@ def test_a_dead_domain_is_asked_about_again_after_a_month(stack):
     queue_mail(stack, "second", to="ann@bare.back.example", confirmed=False)
     run(stack, minutes=1)
     assert states(stack) == ["invalid_address", "sent"]
-    assert contacts.get(stack.rt, "ann@bare.back.example").lease_until is None
+    assert contact_store.get(stack.rt, "ann@bare.back.example").lease_until is None
 
 
 def test_a_job_that_names_nothing_is_set_aside_without_holding_up_its_batch(stack):

@@ -8,20 +8,20 @@ from typing import Annotated, Any
 
 import typer
 
-from forewarn.adapters import control
+from forewarn.adapters import control_store
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import values
 from forewarn.domain.control import Switch, stopped_by
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import MAX_DAYS_BEFORE
-from forewarn.steps import compose, queued_mail
-from forewarn.steps.api import message_json
+from forewarn.usecases import compose, queued_mail
+from forewarn.usecases.api import message_json
 from forewarn.wiring import now
-from forewarn_cli import terminal
 from forewarn_cli.commands.flags import ContentOption, JsonOption
-from forewarn_cli.connection import Target, connect
-from forewarn_cli.content_check import SAMPLE_LINK, checked_settings, sample_subscription
-from forewarn_cli.project import content_folders
+from forewarn_cli.output import terminal
+from forewarn_cli.stack.connection import Target, connect
+from forewarn_cli.stack.content_check import SAMPLE_LINK, checked_settings, sample_subscription
+from forewarn_cli.stack.project import content_folders
 
 
 def preview(
@@ -108,5 +108,5 @@ def _queue(rt: Runtime, message_id: str | None, request: dict[str, Any], json: b
     else:
         done = "Queued" if created else f"Already {message.state}:"
         terminal.say(f"{done} {caller_id} for {message.to}. Follow it: forewarn show {caller_id}")
-    if created and stopped_by(control.get(rt, Switch), rt.now()):
+    if created and stopped_by(control_store.get(rt, Switch), rt.now()):
         terminal.note("Sending is stopped, so it will wait. See `forewarn status` and `resume`.")

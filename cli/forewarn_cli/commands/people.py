@@ -5,24 +5,27 @@ from typing import Annotated
 
 import typer
 
-from forewarn.adapters import subscriptions
+from forewarn.adapters import subscription_store
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.address import parse_address
 from forewarn.domain.errors import BadInput, NotFound
 from forewarn.domain.reminders import CATEGORY
 from forewarn.domain.values import one_of, parse_keys, parse_slug, shown
-from forewarn_cli import terminal
+from forewarn.usecases import lookup
 from forewarn_cli.commands.flags import JsonOption, YesOption
 from forewarn_cli.commands.rows import note_rejects, require_rows
-from forewarn_cli.connection import Target, connect
-from forewarn_cli.failures import EXPECTED, explain
-from forewarn_cli.people import dossier, erasing, exporting, suppressing
-from forewarn_cli.people.address_list import AddressList, Choice, read_addresses
-from forewarn_cli.people.suppressing import Bar
-from forewarn_cli.phrases import counted
+from forewarn_cli.operations import erase as erasing
+from forewarn_cli.operations import export as exporting
+from forewarn_cli.operations import suppress as suppressing
+from forewarn_cli.operations.suppress import Bar
+from forewarn_cli.output import terminal
+from forewarn_cli.output.errors import EXPECTED, explain
+from forewarn_cli.output.formatting import counted
 from forewarn_cli.reading import read_options
+from forewarn_cli.reading.address_list import AddressList, Choice, read_addresses
 from forewarn_cli.reading.options import EncodingOption, SheetOption
 from forewarn_cli.reading.output import reject_as_json
+from forewarn_cli.stack.connection import Target, connect
 
 REFUSED_SHOWN = 10
 _PANEL = "Reading the file"
@@ -129,7 +132,7 @@ def export(
     damaged: list[str] = []
     if address is None:
         parts = exporting.everything(rt, damaged)
-    elif dossier.is_empty(person := dossier.gather(rt, parse_address(address))):
+    elif lookup.is_empty(person := lookup.gather(rt, parse_address(address))):
         raise NotFound(f"nothing is stored for {shown(address)}; check the spelling")
     else:
         parts = exporting.one_person(rt, person)
@@ -159,13 +162,13 @@ def erase(
     """
     address = parse_address(address)
     rt = connect(target)
-    person = dossier.gather(rt, address)
+    person = lookup.gather(rt, address)
     others = erasing.other_addresses(rt, person)
     found = f"{counted(len(person.subscriptions), 'subscription')} and "
     terminal.note(f"{address} has {found}{counted(len(person.messages), 'message')}.")
     terminal.confirm("Erase this person for good?", yes)
     counts = erasing.erase(rt, address)
-    is_an_id = subscriptions.get(rt, address) is not None
+    is_an_id = subscription_store.get(rt, address) is not None
     if json:
         terminal.print_json({**counts, "other_addresses": others, "complete": not is_an_id})
     else:

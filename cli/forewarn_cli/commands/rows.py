@@ -4,8 +4,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 
 from forewarn.domain.errors import BadInput
-from forewarn_cli import terminal
-from forewarn_cli.phrases import counted
+from forewarn_cli.output import terminal
+from forewarn_cli.output.formatting import counted
 from forewarn_cli.reading import Reading, ReadOptions, Reject, Row, read_file
 from forewarn_cli.reading.output import explained
 from forewarn_cli.reading.summary import Tally, tallied

@@ -8,11 +8,11 @@ from dns.exception import DNSException
 
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.errors import ProviderDown, ProviderSilent
-from forewarn_cli.doctor import domain, sending, stack
+from forewarn_cli.doctor import identity, sending, stack
 from forewarn_cli.doctor.finding import Finding
-from forewarn_cli.failures import EXPECTED, explain
-from forewarn_cli.phrases import counted
-from forewarn_cli.terminal import one_row
+from forewarn_cli.output.errors import EXPECTED, explain
+from forewarn_cli.output.formatting import counted
+from forewarn_cli.output.terminal import one_row
 
 PROBLEMS = ("fail", "error")
 _MARKS = {"ok": "ok", "warn": "warn", "fail": "FAIL", "error": "ERROR", "skipped": "-"}
@@ -22,8 +22,8 @@ _INDENT = " " * 20
 def examine(rt: Runtime, wait_seconds: int) -> Iterator[Finding]:
     checks: dict[str, Callable[[Runtime], Iterable[Finding]]] = {
         "account": sending.account,
-        "identity": domain.identity,
-        "dmarc": domain.dmarc,
+        "identity": identity.identity,
+        "dmarc": identity.dmarc,
         "scan": stack.scan,
         "alarms": stack.alarms,
         "concurrency": stack.concurrency,

@@ -5,13 +5,13 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 
-from forewarn.adapters import control, ses
+from forewarn.adapters import control_store, ses
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.capacity import UNLIMITED, Account, limits_of
 from forewarn.domain.control import Heard
-from forewarn_cli import terminal
-from forewarn_cli.connection import OPERATOR_SES
 from forewarn_cli.doctor.finding import Finding
+from forewarn_cli.output import terminal
+from forewarn_cli.stack.connection import OPERATOR_SES
 
 MAILS_PER_WORKER = 7  # a second
 NEARLY_USED = 0.8
@@ -45,7 +45,7 @@ def round_trip(rt: Runtime, wait_seconds: int) -> Iterator[Finding]:
     if not wait_seconds:
         yield Finding("round_trip", "skipped", "No test mail was sent (--wait 0).")
         return
-    before, sent_at = control.get(rt, Heard).through, rt.now()
+    before, sent_at = control_store.get(rt, Heard).through, rt.now()
     outcome = ses.probe(rt)
     if outcome.result != "accepted":
         what = "gave no answer to" if outcome.result == "unknown" else "refused"
@@ -70,7 +70,7 @@ def _hear_event(rt: Runtime, before: datetime | None, sent_at: datetime, seconds
     with terminal.progress("Waiting for SES's event", seconds) as waited:
         for second in range(seconds):
             time.sleep(1)
-            through = control.get(rt, Heard).through
+            through = control_store.get(rt, Heard).through
             if through and (through != before or through == sent_at):
                 return True
             waited(second + 1)

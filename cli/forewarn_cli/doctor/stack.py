@@ -6,32 +6,32 @@ from urllib.parse import urlsplit
 
 from botocore.exceptions import ClientError
 
-from forewarn.adapters import control, secret_store
+from forewarn.adapters import control_store, secret_store
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.validators import zerobounce
 from forewarn.domain.capacity import Budget
 from forewarn.domain.control import Pulse, Switch, stopped_by
 from forewarn.domain.errors import BadContent
 from forewarn.domain.settings import FREE_PROVIDER
-from forewarn_cli import health
-from forewarn_cli.content_check import checked_settings
 from forewarn_cli.doctor.finding import Finding
-from forewarn_cli.phrases import counted, when
+from forewarn_cli.operations import status as status_output
+from forewarn_cli.output.formatting import counted, when
+from forewarn_cli.stack.content_check import checked_settings
 
 SPARE_WORKERS = 10  # for the scan, the API and the links, which have no limit of their own
 
 
 def scan(rt: Runtime) -> Iterator[Finding]:
-    scanned_at = control.get(rt, Pulse).scanned_at
-    if health.scan_is_silent(scanned_at, rt.now()):
+    scanned_at = control_store.get(rt, Pulse).scanned_at
+    if status_output.scan_is_silent(scanned_at, rt.now()):
         text = f"The last scan was at {when(scanned_at)}." if scanned_at else "No scan has run."
         fix = "After a deploy, wait a minute. Else see docs/runbook.md#scan-not-running"
         yield Finding("scan", "fail", text, fix)
     else:
         yield Finding("scan", "ok", "The scan is running.")
-    if stop := stopped_by(control.get(rt, Switch), rt.now()):
-        text = f"Sending is {health.STOPS[stop]}."
-        if stop in health.BY_HAND:
+    if stop := stopped_by(control_store.get(rt, Switch), rt.now()):
+        text = f"Sending is {status_output.STOPS[stop]}."
+        if stop in status_output.BY_HAND:
             yield Finding("switch", "warn", text)
         else:
             yield Finding("switch", "fail", text, "See docs/runbook.md#sending-stopped")
@@ -72,7 +72,7 @@ def concurrency(rt: Runtime) -> Iterator[Finding]:
 
 def validator(rt: Runtime) -> Iterator[Finding]:
     rules = rt.settings.validation
-    spent = control.get(rt, Budget, control.month_of(rt.now())).spent
+    spent = control_store.get(rt, Budget, control_store.month_of(rt.now())).spent
     left = rules.max_checks_per_month - spent
     if rules.provider == FREE_PROVIDER:
         yield Finding("validator", "ok", "Free checks only, which need no key.")

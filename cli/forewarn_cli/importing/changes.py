@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from forewarn.adapters import contacts, subscriptions, table
+from forewarn.adapters import contact_store, subscription_store, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.address import address_key
 from forewarn.domain.contact import Contact, Verdict, blank, is_proven, judge
 from forewarn.domain.subscription import Subscription, Tracked, is_stale, merge
 from forewarn.domain.values import in_utc
-from forewarn_cli.batches import patiently
 from forewarn_cli.reading import Row
+from forewarn_cli.stack.batches import patiently
 
 OUTCOMES = ("added", "changed", "unchanged", "ended", "reactivated", "moved_earlier")
 LEFT_ALONE = ("stale", "erased")
@@ -32,7 +32,7 @@ def writes_subscription(change: Change) -> bool:
 
 def compare(rt: Runtime, rows: Sequence[Row]) -> list[Change]:
     ids = [row.given["id"] for row in rows]
-    stored = patiently(lambda: table.get_many(rt, subscriptions.TABLE, ids))
+    stored = patiently(lambda: table.get_many(rt, subscription_store.TABLE, ids))
     changes = [_change(stored.get(row.given["id"]), row) for row in rows]
     known = contacts_of(rt, (c.new.email for c in changes if writes_subscription(c) or c.verdict))
     return [_with_contact(c, known.get(c.new.email), rt.now()) for c in changes]
@@ -40,7 +40,7 @@ def compare(rt: Runtime, rows: Sequence[Row]) -> list[Change]:
 
 def contacts_of(rt: Runtime, addresses: Iterable[str]) -> dict[str, Contact]:
     keys = {address: address_key(address) for address in addresses}
-    found = patiently(lambda: table.get_many(rt, contacts.TABLE, keys.values()))
+    found = patiently(lambda: table.get_many(rt, contact_store.TABLE, keys.values()))
     return {address: found.get(key) or blank(address) for address, key in keys.items()}
 
 

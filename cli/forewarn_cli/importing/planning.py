@@ -10,13 +10,13 @@ from datetime import datetime
 from functools import partial
 from typing import IO
 
-from forewarn.adapters import subscriptions, table
+from forewarn.adapters import subscription_store, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.values import in_utc
-from forewarn_cli import scanning
-from forewarn_cli.batches import batched, patiently, streamed
 from forewarn_cli.importing.changes import CUTS, Change, compare, writes_subscription
 from forewarn_cli.reading import Reject, Row
+from forewarn_cli.stack import table_scan
+from forewarn_cli.stack.batches import batched, patiently, streamed
 
 SAFE_PERCENT = 5
 EXAMPLES = 3
@@ -87,7 +87,7 @@ def find_twins(rt: Runtime, plan: Plan) -> Iterator[tuple[str, str]]:
     """
     for change in plan.examples.get("added", ()):
         new = change.new
-        for tracked in patiently(partial(subscriptions.of_address, rt, new.email)):
+        for tracked in patiently(partial(subscription_store.of_address, rt, new.email)):
             old = tracked.subscription
             if old.status == new.status == "active" and old.expires_at == new.expires_at:
                 yield new.id, old.id
@@ -147,7 +147,7 @@ def _scan_sources(
     rt: Runtime, tally: _Tally, sources: Collection[str], ending: Collection[str]
 ) -> None:
     running: Counter[str] = Counter()
-    everything = scanning.records(rt, subscriptions.TABLE, "Reading subscriptions")
+    everything = table_scan.records(rt, subscription_store.TABLE, "Reading subscriptions")
     for page in batched(everything, table.PAGE):
         missing = []
         for tracked in page:

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from functools import partial
 
-from forewarn.adapters import contacts, subscriptions, table
+from forewarn.adapters import contact_store, subscription_store, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.subscription import Tracked, write
-from forewarn_cli.batches import batched, patiently, streamed
 from forewarn_cli.importing.changes import Change, contacts_of, with_verdict, writes_subscription
 from forewarn_cli.importing.planning import plan_import
 from forewarn_cli.reading import Reject, Row
+from forewarn_cli.stack.batches import batched, patiently, streamed
 
 
 def carry_out(rt: Runtime, changes: Iterable[Change]) -> Generator[tuple[Change, str], None, None]:
@@ -43,7 +43,7 @@ def _apply(rt: Runtime, work: tuple[Change, bool]) -> tuple[Change, str]:
     # The verdict goes first: once the subscription is there, the scan may pay for a check.
     if change.verdict:
         rule = partial(with_verdict, result=change.verdict, now=rt.now())
-        patiently(lambda: contacts.change(rt, change.new.email, rule))
+        patiently(lambda: contact_store.change(rt, change.new.email, rule))
     if writes_subscription(change) and not patiently(lambda: _store(rt, change)):
         return change, "overtaken"
     return change, change.outcome
@@ -60,6 +60,6 @@ def _store(rt: Runtime, change: Change) -> bool:
             return None
         return write(stored, change.new, rt.now())
 
-    if table.change_from(rt, subscriptions.TABLE, change.new.id, change.seen, rule):
+    if table.change_from(rt, subscription_store.TABLE, change.new.id, change.seen, rule):
         return True
     return latest[-1] is not None and latest[-1].subscription == change.new

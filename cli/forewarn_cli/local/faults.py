@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from datetime import timedelta
 
-from forewarn_cli.local import aws, ses, validators
+from forewarn_cli.local.fakes import aws, ses, validators
 from forewarn_cli.local.lambdas import FAULTS, invoke
 from forewarn_cli.local.state import Call, Record, Stack
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from forewarn_cli.local import template
+from forewarn_cli.local.fakes.wire import Reply, Request, json_reply
 from forewarn_cli.local.lambdas import invoke
 from forewarn_cli.local.state import Stack
-from forewarn_cli.local.wire import Reply, Request, json_reply
 
 
 def forward(stack: Stack, request: Request) -> Reply:

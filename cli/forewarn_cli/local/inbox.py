@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from email.header import decode_header, make_header
 
-from forewarn_cli.local import ses_mail
-from forewarn_cli.local.ses import Accepted
+from forewarn_cli.local.fakes import ses_mail
+from forewarn_cli.local.fakes.ses import Accepted
 
 
 @dataclass(frozen=True)

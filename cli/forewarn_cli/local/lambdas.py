@@ -19,10 +19,11 @@ from botocore.exceptions import ReadTimeoutError
 
 from forewarn.adapters import telemetry
 from forewarn.wiring import now
-from forewarn_cli.local import aws, template
+from forewarn_cli.local import template
+from forewarn_cli.local.fakes import aws
+from forewarn_cli.local.fakes.wire import Reply, aws_error, json_reply
 from forewarn_cli.local.state import Call, Invocation, Stack
-from forewarn_cli.local.wire import Reply, aws_error, json_reply
-from forewarn_cli.project import ROOT
+from forewarn_cli.stack.project import ROOT
 
 # The first two apply to any call. SES's other faults are its stand-in's.
 FAULTS = ("die_before", "die_after", "lose_reply", "error", "throttle", "refuse_some")

@@ -7,12 +7,13 @@ from urllib.parse import unquote
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import format_moment, parse_instant, parse_keys
 from forewarn.wiring import now
-from forewarn_cli import pages
-from forewarn_cli.connection import WORKER_LIMITS
-from forewarn_cli.local import account, aws, gateway, inbox, runner, ses, validators
+from forewarn_cli.local import gateway, inbox, runner
+from forewarn_cli.local.fakes import account, aws, ses, validators
+from forewarn_cli.local.fakes.wire import Reply, Request, json_reply
 from forewarn_cli.local.state import Stack
 from forewarn_cli.local.template import outputs, resolve
-from forewarn_cli.local.wire import Reply, Request, json_reply
+from forewarn_cli.output import pages
+from forewarn_cli.stack.connection import WORKER_LIMITS
 
 INBOX_LENGTH = 200
 

@@ -12,14 +12,15 @@ import boto3
 import botocore
 
 from forewarn import wiring
-from forewarn.adapters import control
+from forewarn.adapters import control_store
 from forewarn.adapters.content import Folders
 from forewarn.domain.control import Switch, resume
-from forewarn_cli.connection import LOCAL_REGION, local_session, operator_runtime
-from forewarn_cli.local import aws, clock, dns, lambdas, routes, wire
-from forewarn_cli.local.ses import Ses
+from forewarn_cli.local import clock, lambdas, routes
+from forewarn_cli.local.fakes import aws, dns, wire
+from forewarn_cli.local.fakes.ses import Ses
+from forewarn_cli.local.fakes.validators import Validators
 from forewarn_cli.local.state import Stack
-from forewarn_cli.local.validators import Validators
+from forewarn_cli.stack.connection import LOCAL_REGION, local_session, operator_runtime
 
 
 @contextmanager
@@ -61,7 +62,7 @@ def running(
         wiring.forget()
         undo.callback(wiring.forget)
         if not paused:
-            control.change(stack.rt, Switch, resume)
+            control_store.change(stack.rt, Switch, resume)
         yield stack
 
 

@@ -8,11 +8,11 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from forewarn.adapters.runtime import Runtime
-from forewarn_cli.local.account import Account
-from forewarn_cli.local.aws import Aws
-from forewarn_cli.local.dns import Dns
-from forewarn_cli.local.ses import Ses
-from forewarn_cli.local.validators import Validators
+from forewarn_cli.local.fakes.account import Account
+from forewarn_cli.local.fakes.aws import Aws
+from forewarn_cli.local.fakes.dns import Dns
+from forewarn_cli.local.fakes.ses import Ses
+from forewarn_cli.local.fakes.validators import Validators
 
 Record = dict[str, Any]
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from forewarn_cli.connection import LOCAL_REGION
-from forewarn_cli.project import ROOT
+from forewarn_cli.stack.connection import LOCAL_REGION
+from forewarn_cli.stack.project import ROOT
 
 ACCOUNT = "123456789012"  # moto's
 _PSEUDO = {

@@ -14,9 +14,9 @@ from forewarn.domain.address import parse_address
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import parse_fields
 from forewarn.domain.values import shown
+from forewarn_cli.output.csv_escape import unguarded
 from forewarn_cli.reading.headers import fold
 from forewarn_cli.reading.records import NoValue
-from forewarn_cli.reading.spreadsheet import unguarded
 
 NOTHING = frozenset({"", "-", "--", "\u2013", "\u2014", "n/a", "na", "none", "null", "nan", "\\n"})
 _NO_TEXT = frozenset({"", "NULL", "null", "\\N", "N/A", "n/a", "NaN"})  # Null and Nan are names

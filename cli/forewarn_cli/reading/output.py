@@ -13,7 +13,7 @@ from typing import Any
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import Subscription, as_json
 from forewarn.domain.values import format_moment, one_line
-from forewarn_cli import saving
+from forewarn_cli.output import files
 from forewarn_cli.reading.records import Reject, Row
 
 _DEFAULTS = {k: json.dumps(v) for k, v in as_json(Subscription("", "", None)).items()}
@@ -71,9 +71,9 @@ def rejects_file(
     if source != "-" and path.exists() and path.samefile(source):
         raise BadInput("--rejects names the file that is being read; choose another")
     try:
-        file = path.open("w", encoding=saving.CSV_ENCODING, errors="backslashreplace", newline="")
+        file = path.open("w", encoding=files.CSV_ENCODING, errors="backslashreplace", newline="")
     except OSError as error:
         raise BadInput(f"cannot write {str(path)!r}: {error.strerror}") from None
     with file:
-        add = saving.csv_rows(file, ["line", "column", "reason", *header])
+        add = files.csv_rows(file, ["line", "column", "reason", *header])
         yield lambda reject: add([reject.line, reject.column, reject.reason, *reject.cells])

@@ -10,7 +10,6 @@ from itertools import filterfalse
 
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import shown
-from forewarn_cli.batches import batched
 from forewarn_cli.reading.cells import zone_named
 from forewarn_cli.reading.columns import Columns
 from forewarn_cli.reading.dates import DateRules, no_zone, take_apart
@@ -18,6 +17,7 @@ from forewarn_cli.reading.headers import candidates, is_repeat
 from forewarn_cli.reading.layouts import DATE_NOTES
 from forewarn_cli.reading.options import ReadOptions
 from forewarn_cli.reading.records import Reject, Table
+from forewarn_cli.stack.batches import batched
 
 DATE_KEYS = ("expires_at", "started_at", "last_reminded_at", "updated_at", *DATE_NOTES)
 _BATCH = 500

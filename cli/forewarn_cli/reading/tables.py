@@ -9,13 +9,13 @@ from typing import IO
 
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import shown
-from forewarn_cli.reading.delimited import SEPARATORS, delimited_rows, find_separator
+from forewarn_cli.reading.formats.delimited import SEPARATORS, delimited_rows, find_separator
+from forewarn_cli.reading.formats.json_records import is_json, json_table
+from forewarn_cli.reading.formats.text import as_text, is_open_ended
+from forewarn_cli.reading.formats.unpacking import is_zip, open_bytes
 from forewarn_cli.reading.headers import fold
-from forewarn_cli.reading.json_records import is_json, json_table
 from forewarn_cli.reading.options import ReadOptions
 from forewarn_cli.reading.records import HEADER_WITHIN, Cells, Entries, HeaderTest, Reject, Table
-from forewarn_cli.reading.text import as_text, is_open_ended
-from forewarn_cli.reading.unpacking import is_zip, open_bytes
 
 
 def names_an_address(cells: Sequence[str]) -> bool:
@@ -60,7 +60,7 @@ def _below(entries: Entries, count: int) -> Iterator[Cells | Reject]:
 
 
 def _from_workbook(data: IO[bytes], wanted: str | None, is_header: HeaderTest) -> Table:
-    from forewarn_cli.reading.workbook import open_workbook
+    from forewarn_cli.reading.formats.workbook import open_workbook
 
     book = open_workbook(data)
     sheets = [sheet for sheet in book.sheets if not sheet.hidden]

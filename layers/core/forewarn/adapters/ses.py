@@ -11,7 +11,7 @@ from typing import Any
 
 from botocore import exceptions as errors
 
-from forewarn.adapters import control, telemetry
+from forewarn.adapters import control_store, telemetry
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.capacity import UNLIMITED, Account
 from forewarn.domain.mail import Mail, Wording
@@ -68,7 +68,7 @@ def drop_connections(rt: Runtime) -> None:
 
 def account(rt: Runtime) -> Account:
     """SES's limits, shared through the Control table: SES answers this only once a second."""
-    stored, now = control.get(rt, Account), rt.now()
+    stored, now = control_store.get(rt, Account), rt.now()
     if stored.read_at and now - stored.read_at < ACCOUNT_MAX_AGE:
         return stored
     try:
@@ -77,7 +77,7 @@ def account(rt: Runtime) -> Account:
         telemetry.log_error("read_account", error)
         return stored
     fresh = replace(fresh, per_second=fresh.per_second or stored.per_second, read_at=now)
-    return control.change(rt, Account, lambda old: replace(fresh, revision=old.revision))[1]
+    return control_store.change(rt, Account, lambda old: replace(fresh, revision=old.revision))[1]
 
 
 def limits_in(reply: Mapping[str, Any]) -> Account:

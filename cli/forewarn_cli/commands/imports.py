@@ -1,0 +1,139 @@
+"""`forewarn read` and `forewarn import`."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from botocore.exceptions import BotoCoreError, ClientError
+
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.errors import TryLater, UnreadableItem
+from forewarn_cli.commands.flags import JsonOption, YesOption
+from forewarn_cli.commands.rows import require_rows, watched
+from forewarn_cli.importing import Plan, carry_out, plan_import, preview
+from forewarn_cli.importing.planning import find_twins
+from forewarn_cli.output import terminal
+from forewarn_cli.reading import ReadOptions, read_file
+from forewarn_cli.reading.options import FileArgument
+from forewarn_cli.reading.output import json_line, rejects_file
+from forewarn_cli.reading.summary import Tally, describe, summary_as_json, tallied
+from forewarn_cli.stack.batches import batched
+from forewarn_cli.stack.connection import Target, connect
+
+ALLOW_CUTS = "--allow-mass-change"
+
+RejectsOption = Annotated[
+    Path | None, typer.Option("--rejects", metavar="FILE", help="Write refused rows to this CSV.")
+]
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and stop.")]
+EndMissingOption = Annotated[
+    bool, typer.Option("--end-missing", help="End those of the same source that the file omits.")
+]
+AllowCutsOption = Annotated[
+    bool, typer.Option(ALLOW_CUTS, help="Allow over 5% of a source to end or move earlier.")
+]
+
+
+def read(
+    file: FileArgument,
+    options: ReadOptions,
+    rejects: RejectsOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Show how a file is understood. Needs no stack."""
+    tally = Tally()
+    with read_file(file, options) as reading, rejects_file(rejects, file, reading.header) as refuse:
+        if json:
+            for lines in batched(map(json_line, tallied(reading.every_row(), tally, refuse)), 500):
+                sys.stdout.write("\n".join(lines) + "\n")
+        else:
+            with watched(reading, "Reading", tally, refuse) as rows:
+                for _ in rows:
+                    pass
+    _tell(json, describe(reading, tally))
+    require_rows(tally.good)
+    raise typer.Exit(1 if tally.refused else 0)
+
+
+def import_file(
+    file: FileArgument,
+    dry_run: DryRunOption = False,
+    end_missing: EndMissingOption = False,
+    allow_cuts: AllowCutsOption = False,
+    rejects: RejectsOption = None,
+    *,
+    options: ReadOptions,
+    target: Target,
+    yes: YesOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Add and update subscriptions from a file, after showing what will change."""
+    tally = Tally()
+    with ExitStack() as held:
+        reading = held.enter_context(read_file(file, options))
+        rt = connect(target)
+        with (
+            rejects_file(rejects, file, reading.header) as refuse,
+            watched(reading, "Comparing", tally, refuse) as rows,
+        ):
+            plan = held.enter_context(plan_import(rt, rows, end_missing))
+        _tell(json, describe(reading, tally))
+        require_rows(tally.good)
+        has_status = "status" not in reading.defaulted
+        _tell(json, preview.describe_plan(plan, find_twins(rt, plan), has_status))
+        counts, written = plan.counts, 0
+        if dry_run:
+            _tell(json, ["This was a dry run: nothing was written."])
+        elif not plan.size:
+            _tell(json, ["Nothing to write."])
+        else:
+            _ask(plan, yes, allow_cuts)
+            counts, written = _write(rt, plan)
+            _tell(json, preview.describe_counts("Done", counts))
+    if json:
+        terminal.print_json(
+            summary_as_json(reading, tally)
+            | {name: counts.get(name, 0) for name in preview.COUNTS}
+            | {"written": written, "dry_run": dry_run, "mass_change": bool(plan.cuts)}
+        )
+    raise typer.Exit(1 if tally.refused else 0)
+
+
+def _ask(plan: Plan, yes: bool, allow_cuts: bool) -> None:
+    if plan.cuts and not allow_cuts:
+        terminal.confirm("Is the file complete and current?", agreed=False, flag=ALLOW_CUTS)
+    elif terminal.can_ask():
+        terminal.confirm("Write these changes?", agreed=yes)
+
+
+def _write(rt: Runtime, plan: Plan) -> tuple[Counter[str], int]:
+    counts, done, written = Counter(plan.counts), 0, 0
+    try:
+        with (
+            terminal.progress("Writing", plan.size) as show,
+            closing(carry_out(rt, plan.changes())) as results,
+        ):
+            for change, outcome in results:
+                counts[change.outcome] -= 1
+                counts[outcome] += 1
+                written += outcome == change.outcome
+                show(done := done + 1)
+    except (KeyboardInterrupt, TryLater, UnreadableItem, BotoCoreError, ClientError) as error:
+        if not done and isinstance(error, ClientError):
+            raise  # refused from the first write, as for want of a permission
+        terminal.note(f"Stopped: {str(error) or 'interrupted'}.")
+        terminal.note(
+            f"At least {done:,} of {plan.size:,} changes are done; run it again to finish."
+        )
+        raise typer.Exit(1) from None
+    return counts, written
+
+
+def _tell(json: bool, lines: Iterable[str]) -> None:
+    for line in lines:
+        (terminal.note if json else terminal.say)(line)
+    sys.stdout.flush()  # before any question, which goes to standard error

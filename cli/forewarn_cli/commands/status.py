@@ -1,0 +1,104 @@
+"""Commands that answer at once, since they scan no table: status, show and doctor."""
+
+from dataclasses import asdict, replace
+from typing import Annotated
+
+import typer
+
+from forewarn.adapters import control_store
+from forewarn.domain.audit import View
+from forewarn.domain.control import Rules, Switch, stopped_by
+from forewarn.usecases import lookup
+from forewarn_cli.commands.flags import ContentOption, JsonOption
+from forewarn_cli.doctor import examination
+from forewarn_cli.operations import show as showing
+from forewarn_cli.operations import status as status_output
+from forewarn_cli.output import terminal
+from forewarn_cli.stack.connection import Target, connect
+from forewarn_cli.stack.project import content_folders
+
+
+def status(target: Target, json: JsonOption = False) -> None:
+    """Show whether mail is moving: pause, backlog, lateness, held mail, budget and quota.
+
+    Exits with 1 if something needs attention, and names its section of the runbook.
+    """
+    found = status_output.read_health(connect(target))
+    problems = [
+        {"problem": name, "text": text, "see": f"docs/runbook.md#{name}"}
+        for name, text in status_output.problems(found)
+    ]
+    if json:
+        terminal.print_json(asdict(found) | {"problems": problems})
+    else:
+        terminal.print_table(None, status_output.describe(found))
+        terminal.say("" if problems else "\nNothing needs attention.")
+        for problem in problems:
+            terminal.say(f"! {problem['text']} See {problem['see']}")
+    raise typer.Exit(1 if problems else 0)
+
+
+def show(
+    name: Annotated[
+        str,
+        typer.Argument(metavar="ADDRESS|ID", help="An address, or a subscription's or mail's id."),
+    ],
+    target: Target,
+    json: JsonOption = False,
+) -> None:
+    """Answer "I never got the reminder": every step for one person, and what became of it.
+
+    For a message's id, it shows that message's history and SES's events in order.
+    """
+    rt = connect(target)
+    person, message = lookup.find(rt, name)
+    view = View(rt.settings, control_store.get(rt, Rules), rt.now())
+    terms = showing.terms_of(person, view) if person else {}
+    stop = stopped_by(control_store.get(rt, Switch), view.now)
+    if json:
+        terminal.print_json(
+            {
+                "person": person and showing.person_json(person, terms),
+                "message": message and showing.record_json(message),
+                "stopped_by": stop,
+            }
+        )
+        return
+    parts = [showing.tell_person(person, terms, view)] if person else []
+    parts += [showing.tell_message(message)] if message else []
+    terminal.say("\n\n".join(map("\n".join, parts)))
+    if stop:
+        terminal.say(f"\nSending is {status_output.STOPS[stop]}.")
+
+
+def doctor(
+    wait: Annotated[
+        int,
+        typer.Option(
+            min=0, metavar="SECONDS", help="How long to wait for the test mail's event; 0: no mail."
+        ),
+    ] = 60,
+    content: ContentOption = None,
+    *,
+    target: Target,
+    json: JsonOption = False,
+) -> None:
+    """Check what stands between a deploy and the inbox, and give the fix for each finding.
+
+    It mails only SES's mailbox simulator, even when paused, and buys no address check.
+    Exits with 1 if a check fails or cannot be made; a warning alone does not.
+    """
+    rt = connect(target)
+    findings = []
+    for finding in examination.examine(
+        replace(rt, content=content_folders(content)) if content else rt, wait
+    ):
+        findings.append(finding)
+        if not json:
+            terminal.say("\n".join(examination.lines(finding)))
+    problems = sum(finding.level in examination.PROBLEMS for finding in findings)
+    if json:
+        terminal.print_json({"findings": list(map(asdict, findings)), "problems": problems})
+    else:
+        terminal.say(f"\n{examination.summary(findings)}")
+    raise typer.Exit(1 if problems else 0)

@@ -1,0 +1,157 @@
+"""The sender's identity in SES, and the DNS records that vouch for its mail."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from botocore.exceptions import ClientError
+from dns.resolver import NXDOMAIN
+
+from forewarn.adapters import mx
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.address import domain_of
+from forewarn_cli.doctor.finding import Finding
+from forewarn_cli.stack.connection import OPERATOR_SES
+
+Identity = Mapping[str, Any]  # GetEmailIdentity's reply
+
+SPF = "v=spf1 include:amazonses.com ~all"
+ADD = "Add to your DNS:"
+
+
+def identity(rt: Runtime) -> Iterator[Finding]:
+    address = rt.settings.sender.address
+    domain = domain_of(address)
+    found = {name: i for name in (address, *_with_parents(domain)) if (i := _identity(rt, name))}
+    verified = [name for name, i in found.items() if i.get("VerifiedForSendingStatus")]
+    create = f"Run `aws sesv2 create-email-identity --email-identity {domain}`, then this again."
+    if not found:
+        yield Finding("identity", "fail", f"SES knows neither {address} nor its domain.", create)
+        return
+    in_use = (verified or list(found))[0]  # SES goes by the most specific one that is verified
+    if verified:
+        yield Finding("identity", "ok", f"{in_use} is verified.")
+    else:
+        fix = "Follow the link that SES mailed." if "@" in in_use else "Set its DKIM records."
+        yield Finding("identity", "fail", f"{in_use} is not verified yet.", fix)
+    # An address has no keys of its own: it is signed with its domain's.
+    if signer := next((name for name in (*verified, *found) if "@" not in name), None):
+        yield _dkim(rt, signer, found[signer].get("DkimAttributes", {}))
+    else:
+        yield Finding("dkim", "fail", f"Mail is not signed for {domain}, so DMARC fails.", create)
+    yield from _mail_from(rt, in_use, found[in_use].get("MailFromAttributes", {}))
+
+
+def dmarc(rt: Runtime) -> Iterator[Finding]:
+    domain = domain_of(rt.settings.sender.address)
+    wanted = (f'_dmarc.{domain}. TXT "v=DMARC1; p=none"',)
+    for name in (f"_dmarc.{parent}" for parent in _with_parents(domain)):
+        records = [text for text in _texts(rt, name) if re.match(r"v\s*=\s*DMARC1\b", text)]
+        policy = records and re.search(r";\s*p\s*=\s*(none|quarantine|reject)\b", records[0], re.I)
+        if len(records) > 1:
+            text = f"{name} has {len(records)} DMARC records, so receivers use none."
+            yield Finding("dmarc", "fail", text, "Delete all but one.")
+        elif policy:
+            yield Finding("dmarc", "ok", f"{name} has the policy {policy[1].lower()}.")
+        elif records:
+            mended = (f'{name}. TXT "v=DMARC1; p=none"',)
+            yield Finding("dmarc", "fail", f"{name} names no policy.", "Replace it with:", mended)
+        if records:
+            return
+    text = f"{domain} has no DMARC record, which Gmail, Yahoo and Outlook ask of bulk senders."
+    yield Finding("dmarc", "fail", text, ADD, wanted)
+
+
+def _identity(rt: Runtime, name: str) -> Identity | None:
+    try:
+        return dict(rt.client(OPERATOR_SES).get_email_identity(EmailIdentity=name))
+    except ClientError as error:
+        if error.response["Error"].get("Code") != "NotFoundException":
+            raise
+        return None
+
+
+def _dkim(rt: Runtime, domain: str, dkim: Identity) -> Finding:
+    status, zone = dkim.get("Status", "NOT_STARTED"), dkim.get("SigningHostedZone")
+    is_own_key = dkim.get("SigningAttributesOrigin") == "EXTERNAL"
+    missing = []
+    for token in dkim.get("Tokens", ()):
+        name, target = f"{token}._domainkey.{domain}", f"{token}.{zone or 'dkim.amazonses.com'}."
+        if is_own_key and not any("p=" in text for text in _texts(rt, name)):
+            missing.append(f'{name}. TXT "p=YOUR-PUBLIC-KEY"')
+        elif not is_own_key and target.lower() not in map(str.lower, _ask(rt, name, "CNAME")):
+            missing.append(f"{name}. CNAME {target}")
+    if missing:
+        return Finding("dkim", "fail", f"{domain} lacks DKIM records.", ADD, tuple(missing))
+    if status in ("PENDING", "TEMPORARY_FAILURE"):
+        text = f"The records of {domain} are set, but SES has not found them yet."
+        return Finding("dkim", "fail", text, "Wait; SES may take up to 72 hours.")
+    if status != "SUCCESS":
+        fix = (
+            f"Start again: aws sesv2 put-email-identity-dkim-signing-attributes "
+            f"--email-identity {domain} --signing-attributes-origin AWS_SES"
+        )
+        return Finding("dkim", "fail", f"DKIM for {domain} is {status}.", fix)
+    if not dkim.get("SigningEnabled"):
+        fix = (
+            f"aws sesv2 put-email-identity-dkim-attributes --email-identity {domain} "
+            "--signing-enabled"
+        )
+        return Finding("dkim", "fail", f"Signing is turned off for {domain}.", fix)
+    return Finding("dkim", "ok", f"Mail is signed for {domain}.")
+
+
+def _mail_from(rt: Runtime, identity_name: str, settings: Identity) -> Iterator[Finding]:
+    """SPF is judged by the MAIL FROM domain, never by the domain in the From header."""
+    custom = settings.get("MailFromDomain")
+    name = custom or f"bounces.{domain_of(identity_name)}"
+    host = f"feedback-smtp.{rt.client(OPERATOR_SES).meta.region_name}.amazonses.com."
+    mx, spf = f"{name}. MX 10 {host}", f'{name}. TXT "{SPF}"'
+    use = (
+        f"aws sesv2 put-email-identity-mail-from-attributes --email-identity {identity_name} "
+        f"--mail-from-domain {name}"
+    )
+    if not custom:
+        text = "MAIL FROM is Amazon's: SPF passes, but only DKIM counts for DMARC."
+        yield Finding("mail_from", "warn", text, f"Run `{use}`. {ADD}", (mx, spf))
+        return
+    level = "fail" if settings.get("BehaviorOnMxFailure") == "REJECT_MESSAGE" else "warn"
+    if [record.split()[-1].lower() for record in _ask(rt, name, "MX")] != [host]:
+        yield Finding("mail_from", level, f"{name} needs this one MX record.", ADD, (mx,))
+    elif (status := settings.get("MailFromDomainStatus")) != "SUCCESS":
+        fix = f"Start again: {use}" if status == "FAILED" else "Wait; SES may take up to 72 hours."
+        yield Finding("mail_from", level, f"SES has not accepted {name} ({status}).", fix)
+    else:
+        yield Finding("mail_from", "ok", f"Bounces return to {name}.")
+    yield _spf(name, [text for text in _texts(rt, name) if text.lower().startswith("v=spf1")], spf)
+
+
+def _spf(name: str, records: list[str], wanted: str) -> Finding:
+    if not records:
+        return Finding("spf", "fail", f"{name} has no SPF record.", ADD, (wanted,))
+    if len(records) > 1:
+        text = f"{name} has {len(records)} SPF records, which receivers take as an error."
+        return Finding("spf", "fail", text, "Merge them into one, such as:", (wanted,))
+    terms = records[0].split()
+    if {"include:amazonses.com", "+include:amazonses.com"} & set(map(str.lower, terms)):
+        return Finding("spf", "ok", f"{name} lets SES send.")
+    mended = " ".join([terms[0], "include:amazonses.com", *terms[1:]])
+    text = f"The SPF record of {name} does not name SES."
+    return Finding("spf", "fail", text, "Replace it with:", (f'{name}. TXT "{mended}"',))
+
+
+def _with_parents(domain: str) -> list[str]:
+    labels = domain.split(".")
+    return [".".join(labels[start:]) for start in range(len(labels) - 1)]
+
+
+def _texts(rt: Runtime, name: str) -> list[str]:
+    """A long TXT record comes as several quoted pieces."""
+    return ["".join(re.findall(r'"((?:[^"\\]|\\.)*)"', text)) for text in _ask(rt, name, "TXT")]
+
+
+def _ask(rt: Runtime, name: str, kind: str) -> list[str]:
+    try:
+        return mx.lookup(rt, name, kind)
+    except NXDOMAIN:
+        return []

@@ -1,1 +1,0 @@
-"""The mail, the paid checks and the cost of the days ahead."""

@@ -1,0 +1,225 @@
+"""DynamoDB, SQS and Secrets Manager on moto.
+
+One lock wraps every request, since moto's conditional writes are not atomic without it.
+"""
+
+import json
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+from unittest.mock import patch
+
+from moto.core.exceptions import JsonRESTError
+from moto.core.request import Request as MotoRequest
+from moto.core.utils import camelcase_to_underscores
+from moto.dynamodb.models import dynamodb_backends
+from moto.dynamodb.responses import DynamoHandler
+from moto.secretsmanager.models import secretsmanager_backends
+from moto.secretsmanager.responses import SecretsManagerResponse
+from moto.sqs import models as sqs
+from moto.sqs.models import sqs_backends
+from moto.sqs.responses import SQSResponse
+
+from forewarn.wiring import now
+from forewarn_cli.local import template
+from forewarn_cli.local.fakes import indexes
+from forewarn_cli.local.fakes.indexes import Indexes, Item
+from forewarn_cli.local.fakes.validators import API_KEY
+from forewarn_cli.local.fakes.wire import Reply, aws_error, json_reply
+from forewarn_cli.stack.connection import LOCAL_REGION
+
+LINK_KEY = "local"  # fixed, so that the sample event in events/ can hold a working link
+SERVICES = {"DynamoDB_20120810": "dynamodb", "AmazonSQS": "sqs", "secretsmanager": "secretsmanager"}
+_HANDLERS: dict[str, Any] = {
+    "dynamodb": DynamoHandler,
+    "sqs": SQSResponse,
+    "secretsmanager": SecretsManagerResponse,
+}
+_PLAIN = {"TableName", "Key", "ConsistentRead"}
+_PLAIN |= {"Item", "ConditionExpression", "ExpressionAttributeValues"}
+
+
+@dataclass(frozen=True)
+class Aws:
+    indexes: Indexes = field(default_factory=Indexes)
+    lock: threading.RLock = field(default_factory=threading.RLock)
+
+
+def create() -> Aws:
+    """Empty tables, queues and secrets, as the template declares them."""
+    for backends in (dynamodb_backends, sqs_backends, secretsmanager_backends):
+        _backend(backends).reset()
+    aws = Aws()
+    for name, table in template.resources("DynamoDB::Table").items():
+        keys = ("KeySchema", "AttributeDefinitions", "GlobalSecondaryIndexes", "BillingMode")
+        shape = {key: table[key] for key in keys if key in table}
+        _must(aws, "DynamoDB_20120810.CreateTable", TableName=name, **shape)
+    queues = template.resources("SQS::Queue")
+    for name in sorted(queues, key=lambda name: "RedrivePolicy" in queues[name]):
+        attributes = {key: json.dumps(value) for key, value in queues[name].items()}
+        _must(aws, "AmazonSQS.CreateQueue", QueueName=name, Attributes=attributes)
+    for name, secret in template.resources("SecretsManager::Secret").items():
+        value = LINK_KEY if "GenerateSecretString" in secret else API_KEY
+        _must(aws, "secretsmanager.CreateSecret", Name=name, SecretString=value)
+    return aws
+
+
+@contextmanager
+def quick_queues() -> Iterator[None]:
+    """moto counts a whole queue for each message that goes in or out: seconds for one batch."""
+    every: Any = vars(sqs.Queue)["attributes"].fget
+
+    def attributes(backend: Any, name: str, wanted: list[str] | None) -> Any:
+        queue = backend.get_queue(name)
+        if not wanted or "All" in wanted:
+            return every(queue)
+        return {key: getattr(queue, camelcase_to_underscores(key), None) for key in wanted}
+
+    with (
+        patch.object(sqs.Queue, "attributes", {}),
+        patch.object(sqs.SQSBackend, "get_queue_attributes", attributes),
+        patch.object(sqs, "unix_time_millis", lambda: time.time() * 1000),
+    ):
+        yield
+
+
+def answer(aws: Aws, target: str, body: bytes) -> Reply:
+    """`target` is the request's X-Amz-Target header."""
+    prefix, _, operation = target.partition(".")
+    if prefix not in SERVICES:
+        return aws_error(400, "UnknownOperationException", f"the local stack has no {prefix}")
+    request = json.loads(body)
+    with aws.lock:
+        if operation == "Query" and (found := indexes.query(aws.indexes, request)):
+            return json_reply(200, found)
+        if operation == "ReceiveMessage":  # a long poll would hold the lock
+            body = json.dumps({**request, "WaitTimeSeconds": 0}).encode()
+        reply = _shortcut(operation, request) or _moto(SERVICES[prefix], target, body)
+        if reply.status == 200 and SERVICES[prefix] == "dynamodb":
+            _index(aws, operation, request)
+        return reply
+
+
+def items(aws: Aws, table: str) -> list[Item]:
+    with aws.lock:
+        stored = _backend(dynamodb_backends).get_table(table).all_items()
+        return [json.loads(_json(item.attrs)) for item in stored]
+
+
+def expire(aws: Aws) -> None:
+    """Delete the items whose time to live is over, as DynamoDB does within days."""
+    for name, table in template.resources("DynamoDB::Table").items():
+        attribute = table.get("TimeToLiveSpecification", {}).get("AttributeName")
+        key = table["KeySchema"][0]["AttributeName"]
+        for item in items(aws, name) if attribute else ():
+            if attribute in item and float(item[attribute]["N"]) < now().timestamp():
+                _must(aws, "DynamoDB_20120810.DeleteItem", TableName=name, Key={key: item[key]})
+
+
+def push(aws: Aws, queue: str, body: str) -> None:
+    with aws.lock:
+        _backend(sqs_backends).send_message(queue, body)
+
+
+def receive(aws: Aws, queue: str, count: int) -> list[Item]:
+    """Records as Lambda's event source mapping would hand them to a function."""
+    with aws.lock:
+        backend = _backend(sqs_backends)
+        visibility = backend.get_queue(queue).visibility_timeout
+        return [
+            {
+                "messageId": message.id,
+                "receiptHandle": message.receipt_handle,
+                "body": message.body,
+                "eventSource": "aws:sqs",
+                "eventSourceARN": template.arn("sqs", queue),
+            }
+            for message in backend.receive_message(queue, count, 0, visibility)
+        ]
+
+
+def acknowledge(aws: Aws, queue: str, records: list[Item]) -> None:
+    with aws.lock:
+        for record in records:
+            _backend(sqs_backends).delete_message(queue, record["receiptHandle"])
+
+
+def bodies(aws: Aws, queue: str) -> list[str]:
+    """Everything in a queue, visible or not."""
+    with aws.lock:
+        return [message.body for message in _held(queue)]
+
+
+def next_visible(aws: Aws, queue: str) -> datetime | None:
+    with aws.lock:
+        soonest = min((message.visible_at for message in _held(queue)), default=None)
+    return None if soonest is None else datetime.fromtimestamp((soonest + 2) / 1000, UTC)
+
+
+def _held(name: str) -> list[Any]:
+    # moto keeps a message past its retention, where it blocks those behind it.
+    queue = _backend(sqs_backends).get_queue(name)
+    oldest = (now().timestamp() - queue.message_retention_period) * 1000
+    queue._messages = [message for message in queue._messages if message.sent_timestamp > oldest]
+    return list(queue._messages)
+
+
+def _index(aws: Aws, operation: str, request: Item) -> None:
+    table = request.get("TableName", "")
+    if "GlobalSecondaryIndexes" not in template.resources("DynamoDB::Table").get(table, {}):
+        return
+    if operation == "PutItem":
+        indexes.note_write(aws.indexes, table, request["Item"]["pk"]["S"], request["Item"])
+    elif operation in ("UpdateItem", "DeleteItem"):
+        item = _backend(dynamodb_backends).get_item(table, request["Key"])
+        attributes = item.to_json()["Attributes"] if item else {}
+        indexes.note_write(aws.indexes, table, request["Key"]["pk"]["S"], attributes)
+
+
+def _shortcut(operation: str, request: Item) -> Reply | None:
+    """Plain gets and puts, straight on moto's tables: its HTTP layer is most of a run's time.
+
+    None for anything else, and for any refusal, which that layer then words as AWS does.
+    """
+    if operation not in ("GetItem", "PutItem") or not request.keys() <= _PLAIN:
+        return None
+    if not (request.get("Key") or request.get("Item", {})).get("pk", {}).get("S"):
+        return None
+    backend, found = _backend(dynamodb_backends), None
+    try:
+        if operation == "GetItem":
+            found = backend.get_item(request["TableName"], request["Key"])
+        else:
+            condition = request.get("ConditionExpression")
+            bounds = request.get("ExpressionAttributeValues", {})
+            backend.put_item(request["TableName"], request["Item"], None, condition, {}, bounds)
+    except JsonRESTError:
+        return None
+    return Reply(200, {}, _json({"Item": found.attrs} if found else {}).encode())
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, default=lambda attribute: attribute.to_json())
+
+
+def _moto(service: str, target: str, body: bytes) -> Reply:
+    headers = {"X-Amz-Target": target, "Content-Type": "application/x-amz-json-1.0"}
+    url = f"https://{service}.{LOCAL_REGION}.amazonaws.com/"
+    request = MotoRequest.from_primitives("POST", url, headers, body)
+    status, sent, content = _HANDLERS[service].dispatch(request, url, request.headers)
+    kept = {k: str(v) for k, v in sent.items() if k.lower().startswith(("x-amz", "content-type"))}
+    return Reply(status, kept, content.encode() if isinstance(content, str) else content)
+
+
+def _must(aws: Aws, target: str, **request: object) -> None:
+    reply = answer(aws, target, json.dumps(request).encode())
+    if reply.status != 200:
+        raise RuntimeError(f"{target} failed on the local stack: {reply.body.decode()}")
+
+
+def _backend(backends: Any) -> Any:
+    return backends[template.ACCOUNT][LOCAL_REGION]

@@ -1,0 +1,1 @@
+"""The work of the operator's commands, one module for each."""

@@ -1,0 +1,84 @@
+"""Taking data out: all of it as files of JSON Lines, or one person's."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, TypeVar
+
+from forewarn.adapters import contact_store, ledger, subscription_store, table
+from forewarn.adapters.codec import Item
+from forewarn.adapters.runtime import Runtime
+from forewarn.adapters.table import Table
+from forewarn.domain.errors import BadInput, UnreadableItem
+from forewarn.domain.mail import Body
+from forewarn.domain.subscription import as_json
+from forewarn.usecases.lookup import Dossier
+from forewarn_cli.operations.show import contact_json, record_json
+from forewarn_cli.output import files, terminal
+from forewarn_cli.stack import table_scan
+
+R = TypeVar("R")
+Parts = dict[str, Iterable[dict[str, Any]]]  # by name: its entries
+
+
+def everything(rt: Runtime, damaged: list[str]) -> Parts:
+    """Nothing is read until a part is. What cannot be read is told in `damaged`."""
+
+    def stored(source: Table[R], name: str, having: str) -> Iterator[R]:
+        # Messages, bodies and receipts share a table, and differ in their attributes.
+        items = table_scan.items(rt, source, f"Exporting {name}", FilterExpression=having)
+        return _readable(source, items, damaged)
+
+    people = stored(contact_store.TABLE, "contacts", "attribute_exists(pk)")
+    running = stored(subscription_store.TABLE, "subscriptions", "attribute_exists(pk)")
+    is_body = "attribute_exists(keep_until) AND attribute_not_exists(nonce)"
+    bodies = table_scan.items(rt, ledger.BODIES, "Exporting bodies", FilterExpression=is_body)
+    return {
+        "subscriptions": (as_json(tracked.subscription) for tracked in running),
+        "contacts": map(contact_json, people),
+        "messages": map(record_json, stored(ledger.TABLE, "messages", "attribute_exists(nonce)")),
+        "bodies": (
+            _body_json(item["pk"]["S"], body)
+            for item in bodies
+            for body in _readable(ledger.BODIES, [item], damaged)
+        ),
+    }
+
+
+def one_person(rt: Runtime, dossier: Dossier) -> Parts:
+    bodies = table.get_many(rt, ledger.BODIES, (ledger.BODY + m.key for m in dossier.messages))
+    return {
+        "subscriptions": [as_json(tracked.subscription) for tracked in dossier.subscriptions],
+        "contacts": [contact_json(dossier.contact)] if dossier.contact.revision else [],
+        "messages": list(map(record_json, dossier.messages)),
+        "bodies": [_body_json(key, body) for key, body in bodies.items()],
+    }
+
+
+def write_parts(parts: Parts, out: Path) -> dict[str, int]:
+    """How many entries each file got."""
+    paths = {name: out / f"{name}.jsonl" for name in parts}
+    if taken := next((path for path in paths.values() if path.exists()), None):
+        raise BadInput(f"{taken} exists, and an export replaces nothing; choose another --out")
+    counts = dict.fromkeys(parts, 0)
+    with ExitStack() as unfinished:  # no file appears until all are complete
+        for name, entries in parts.items():
+            file = unfinished.enter_context(files.new_file(paths[name]))
+            for entry in entries:
+                file.write(terminal.json_text(entry) + "\n")
+                counts[name] += 1
+    return counts
+
+
+def _readable(source: Table[R], items: Iterable[Item], damaged: list[str]) -> Iterator[R]:
+    for item in items:
+        try:
+            yield table_scan.read(source, item)
+        except UnreadableItem as error:
+            damaged.append(str(error))
+
+
+def _body_json(key: str, body: Body) -> dict[str, Any]:
+    entries = {name: value for name, value in asdict(body).items() if name != "revision"}
+    return {"key": key.removeprefix(ledger.BODY), **entries}

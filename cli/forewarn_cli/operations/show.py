@@ -1,0 +1,209 @@
+"""A person or a message as `show` tells it."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import datetime
+from shlex import quote
+from typing import Any
+
+from forewarn.domain import contact as contacts
+from forewarn.domain.audit import Account, Case, Fate, View, accounts_of, outcome_of
+from forewarn.domain.contact import Contact
+from forewarn.domain.message import Message, kind_of
+from forewarn.domain.subscription import as_json
+from forewarn.usecases.api import message_json
+from forewarn.usecases.lookup import EVERY_LEAD, Dossier
+from forewarn_cli.output.formatting import counted, when
+from forewarn_cli.output.labels import WAITS, said, step_name
+from forewarn_cli.output.terminal import one_row
+
+OTHER_MAIL_SHOWN = 10
+_CLOSED = {"renewed": ", renewed", "date_changed": ", moved", "ended": ", marked as ended"}
+_ANSWERS = ("bounced", "rejected", "complained", "delivered", "soft_bounced", "delayed")
+
+Terms = dict[str, list[Account]]  # by subscription id
+
+
+def terms_of(dossier: Dossier, view: View) -> Terms:
+    records = {message.key: message for message in dossier.messages}
+    return {
+        t.subscription.id: list(accounts_of(Case(t, dossier.contact, records), view, EVERY_LEAD))
+        for t in dossier.subscriptions
+    }
+
+
+def person_json(dossier: Dossier, terms: Terms) -> dict[str, Any]:
+    upcoming = _next(terms)
+    return {
+        "email": dossier.address,
+        "contact": contact_json(dossier.contact),
+        "subscriptions": [
+            as_json(t.subscription) | {"terms": list(map(_term_json, terms[t.subscription.id]))}
+            for t in dossier.subscriptions
+        ],
+        "messages": list(map(record_json, dossier.messages)),
+        "next_reminder_at": upcoming and upcoming[1].at,
+    }
+
+
+def contact_json(contact: Contact) -> dict[str, Any]:
+    entries = {k: v for k, v in asdict(contact).items() if k not in ("revision", "lease_until")}
+    return entries | {"suppressed": contacts.is_suppressed(contact)}
+
+
+def record_json(message: Message) -> dict[str, Any]:
+    return message_json(message) | {
+        "key": message.key,
+        "kind": kind_of(message),
+        "outcome": outcome_of(message),
+        "subscription_id": message.subscription_id,
+        "term": message.term,
+        "days_before": message.days_before,
+        "owed_at": message.owed_at,
+        "ses_id": message.ses_id,
+    }
+
+
+def tell_person(dossier: Dossier, terms: Terms, view: View) -> Iterator[str]:
+    yield dossier.address
+    yield from (f"  {line}" for line in _about_contact(dossier, view))
+    told = set()
+    for tracked in dossier.subscriptions:
+        s = tracked.subscription
+        about = (s.name, s.plan, s.status, "renews by itself" if s.auto_renew else None)
+        yield f"\nSubscription {s.id}: " + one_row(", ".join(filter(None, about)))
+        for account in terms[s.id]:
+            yield from _tell_term(account, dossier.address, view.now)
+            told |= {fate.message.key for fate in account.fates if fate.message}
+        if s.expires_at is None:
+            yield "  Never expires, so it gets no reminders."
+    if not dossier.subscriptions:
+        yield "\nNo subscription has this address."
+    if others := [message for message in dossier.messages if message.key not in told]:
+        cut = len(others) > OTHER_MAIL_SHOWN
+        yield "\nOther mail" + (f" (the latest of {len(others):,}; --json has all)" if cut else "")
+        for message in others[-OTHER_MAIL_SHOWN:]:
+            moment = when(message.sent_at or message.owed_at)
+            yield f"  {moment}  {_name(message)}: {_result(message)}"
+    if upcoming := _next(terms):
+        name, fate = upcoming
+        yield f"\nNext: {step_name(fate.days_before).lower()}, for {name}, at {when(fate.at)}."
+    else:
+        yield "\nNext: no reminder is to come."
+
+
+def tell_message(message: Message) -> Iterator[str]:
+    yield f"Message {message.caller_id or message.key}"
+    yield f"  To {message.to or 'a person who was erased'}: {_result(message)}"
+    if message.subscription_id:
+        yield f"  {_name(message)}"
+    if message.caller_id:
+        yield f"  In the logs: {message.key}"
+    if message.ses_id:
+        yield f"  SES's id: {message.ses_id}"
+    if message.state == "pending":
+        yield f"  Next try: {when(message.due_at)}"
+    if message.state == "pending" and message.send_by:
+        yield f"  Deadline: {when(message.send_by)}"
+    yield ""
+    # By the second, since SES's clock and ours do not agree more closely.
+    events = [(change.at, 0, change.state, change.note) for change in message.history]
+    events += [(fact.at, 1, f"SES: {name}", fact.words) for name, fact in message.facts.items()]
+    for at, _, what, words in sorted(events, key=lambda e: (e[0].replace(microsecond=0), e[1])):
+        yield f"  {at:%Y-%m-%d %H:%M:%S} UTC  {what}" + (f": {one_row(words)}" if words else "")
+
+
+def _about_contact(dossier: Dossier, view: View) -> Iterator[str]:
+    contact, address = dossier.contact, quote(dossier.address)
+    if contact.erased_at:
+        yield f"Erased {when(contact.erased_at)}: not stored or mailed until they sign up again."
+    else:
+        yield "Address: " + _standing(dossier, view)
+    lift = f"To lift it: forewarn suppress {address} --lift --as"
+    if contact.suppression:
+        cause = contact.suppression.cause
+        yield f"Suppressed after a {cause}, {when(contact.suppression.at)}. {lift} {cause}"
+    elif contacts.is_suppressed(contact):
+        yield f"Suppressed after {len(contact.soft_bounces)} soft bounces in a row. {lift} bounce"
+    for category, at in contact.opted_out.items():
+        yield f"Unsubscribed from {category}, {when(at)}."
+    if contact.muted_terms:
+        yield f"Asked not to be reminded of {counted(len(contact.muted_terms), 'renewal')}."
+    for category, at in contact.opted_in.items():
+        yield f"Opted in to {category}, {when(at)}."
+    if not (contact.opted_out or contact.muted_terms or contacts.is_suppressed(contact)):
+        yield "No opt-out or suppression."
+
+
+def _standing(dossier: Dossier, view: View) -> str:
+    contact, facts = dossier.contact, []
+    if verdict := contacts.standing_verdict(contact, view.settings.validation, view.now):
+        detail = f" ({one_row(verdict.detail)})" if verdict.detail else ""
+        facts.append(f"{verdict.result}{detail}, by {verdict.by}, {when(verdict.at)}")
+    if contact.confirmed_at:
+        facts.append(f"confirmed by its reader {when(contact.confirmed_at)}")
+    if any(tracked.subscription.confirmed for tracked in dossier.subscriptions):
+        facts.append("confirmed by you")
+    if contact.delivered_at:
+        facts.append(f"last delivery {when(contact.delivered_at)}")
+    return "; ".join(facts or ["not checked yet"]) + "."
+
+
+def _tell_term(account: Account, address: str, now: datetime) -> Iterator[str]:
+    term = account.term
+    verb = "Term to" if account.closed_by else "Expired" if term.ends_at <= now else "Expires"
+    yield f"  {verb} {term.last_day} ({term.zone.key}){_CLOSED.get(account.closed_by or '', '')}"
+    for fate in account.fates:
+        result = said(fate.outcome)
+        if fate.message and outcome_of(fate.message) == fate.outcome:
+            result = _result(fate.message)
+        if fate.message and fate.message.to not in (address, ""):
+            result += f" (to {fate.message.to})"
+        if not fate.message and fate.outcome == account.bar:
+            result = f"Will not go. {result}"
+        yield f"    {step_name(fate.days_before):16} {when(fate.at)}  {result}"
+    if not account.fates:
+        yield f"    {said('no_steps')}"
+
+
+def _result(message: Message) -> str:
+    result = said(outcome_of(message))
+    if message.state == "pending" and message.waiting_for:
+        return f"{result} for {WAITS.get(message.waiting_for, message.waiting_for)}"
+    if message.state in ("unknown", "failed"):
+        why, name = one_row(message.history[-1].note), quote(message.caller_id or message.key)
+        return f"{result} ({why}). Decide: forewarn resolve {name} --resend, or --drop"
+    answers = (message.facts[name].words for name in _ANSWERS if name in message.facts)
+    words = next(filter(None, answers), "")
+    return f"{result}: {one_row(words)}" if words else result
+
+
+def _name(message: Message) -> str:
+    if message.subscription_id and message.days_before is not None:
+        step = step_name(message.days_before).lower()
+        return f"Reminder for {message.subscription_id}, term to {message.term}, {step}"
+    return message.caller_id or "Sign-up confirmation"
+
+
+def _next(terms: Terms) -> tuple[str, Fate] | None:
+    ahead = [
+        (name, fate)
+        for name, accounts in terms.items()
+        for account in accounts
+        for fate in account.fates
+        if fate.opens_at and not account.bar
+    ]
+    return min(ahead, key=lambda entry: entry[1].at, default=None)
+
+
+def _term_json(account: Account) -> dict[str, Any]:
+    steps = [
+        {
+            "days_before": fate.days_before,
+            "outcome": fate.outcome,
+            "at": fate.at,
+            "message": fate.message and fate.message.key,
+        }
+        for fate in account.fates
+    ]
+    return {"last_day": account.term.last_day, "closed_by": account.closed_by, "steps": steps}

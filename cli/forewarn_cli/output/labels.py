@@ -1,0 +1,72 @@
+"""What outcomes are called where people read them."""
+
+from forewarn_cli.output.formatting import counted
+
+VERDICTS = {
+    "reminded": "Reminded",
+    "ahead": "Still to come",
+    "not_reminded": "Not reminded",
+    "held": "Held",
+    "missed": "Missed",
+}
+
+OUTCOMES = {
+    # It went.
+    "opened": "Delivered and opened",
+    "delivered": "Delivered",
+    "complained": "Delivered, then marked as spam",
+    "sent": "Sent; no answer yet",
+    "bounced": "Bounced",
+    "soft_bounced": "Bounced for now, as with a full mailbox",
+    "rejected": "Stopped by SES",
+    # It has not ended yet.
+    "upcoming": "Not due yet",
+    "due": "Due; the scan has yet to plan it",
+    "pending": "Waiting",
+    "sending": "Being sent",
+    "unknown": "May have gone; SES did not answer",
+    "failed": "Failed",
+    # The ledger's reasons for a skip.
+    "renewed": "Renewed first",
+    "ended": "Subscription was ended",
+    "withdrawn": "Withdrawn",
+    "unsubscribed": "Unsubscribed",
+    "invalid_address": "Invalid address",
+    "unverified_address": "Address could not be verified",
+    "suppressed": "Suppressed (bounce or spam)",
+    "no_longer_owed": "No longer owed; its step or dates changed",
+    "too_late": "Could not go before its deadline",
+    # It was not owed.
+    "term_too_short": "Term too short for this step",
+    "already_reminded": "Already reminded",
+    "ends_at_midnight": "Ends as this step's day begins",
+    "not_known_in_time": "Stored after its time had passed",
+    "rules_changed": "Rules changed after its time had passed",
+    "date_changed": "Expiry was moved earlier",
+    "no_steps": "Its plan has no reminders",
+    # There is no record.
+    "no_record": "No record; stored or changed after its time",
+    "aged_out": "Records are past retention_days",
+    "missed": "Missed: it was owed, and has no record",
+}
+
+WAITS = {
+    "check": "the address check",
+    "dns": "DNS to answer",
+    "send_hours": "the reader's send hours",
+    "send_at": "its send_at time",
+    "rate": "SES's rate limit",
+    "quota": "SES's daily quota",
+    "account": "SES to accept the account's mail",
+    "unverified": "SES to verify the sender, or to end the sandbox",
+    "time": "a worker with time to send it",
+    "network": "SES to be reachable",
+}
+
+
+def said(outcome: str) -> str:
+    return OUTCOMES.get(outcome, outcome)
+
+
+def step_name(days_before: int) -> str:
+    return f"{counted(days_before, 'day')} before" if days_before else "On the last day"

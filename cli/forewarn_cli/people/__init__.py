@@ -1,1 +1,0 @@
-"""One person's data: gathered, told, exported, suppressed or erased."""

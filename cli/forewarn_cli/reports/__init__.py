@@ -1,0 +1,1 @@
+"""`report` and `forecast`: the audit of every subscription, added up."""

@@ -1,0 +1,51 @@
+"""What a forecast is made from: a file's rows, a stack, or the rows laid over a stack."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import date, datetime
+
+from forewarn.adapters import ledger, subscription_store, table
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.audit import Case
+from forewarn.domain.capacity import UNLIMITED, Account, Limits, limits_of
+from forewarn.domain.contact import Contact, blank
+from forewarn.domain.message import Message
+from forewarn.domain.settings import Delivery
+from forewarn.domain.subscription import Tracked, merge, write
+from forewarn_cli.importing.changes import with_verdict
+from forewarn_cli.reading import Row
+from forewarn_cli.reports.load import cases_of, may_end_in
+from forewarn_cli.stack.batches import batched
+
+
+def file_cases(
+    rows: Iterable[Row], now: datetime, last: date, rt: Runtime | None = None
+) -> Iterator[Case]:
+    """The rows that expire by `last`, as an import at `now` would leave them."""
+    wanted = (row for row in rows if may_end_in(row.given["expires_at"], now.date(), last))
+    for batch in batched(wanted, 10 * table.PAGE):
+        ids = [row.given["id"] for row in batch]
+        stored = table.get_many(rt, subscription_store.TABLE, ids) if rt else {}
+        written = [_written(stored.get(row.given["id"]), row, now) for row in batch]
+        fresh = (Case(tracked, blank(tracked.subscription.email), {}) for tracked in written)
+        for row, case in zip(batch, cases_of(rt, written) if rt else fresh, strict=True):
+            judged: Contact | None = None
+            if row.verdict:
+                judged = with_verdict(case.contact, row.verdict, now)
+            yield replace(case, contact=judged) if judged else case
+
+
+def queued_mail(rt: Runtime) -> Iterator[Message]:
+    for keys in batched(ledger.due_keys(rt, "urgent"), table.PAGE):
+        yield from table.get_many(rt, ledger.TABLE, keys).values()
+
+
+def limits_for(delivery: Delivery, account: Account | None) -> Limits:
+    """With no account to ask, only the owner's own limits are known."""
+    account = account or Account(UNLIMITED, UNLIMITED)
+    limits = limits_of(delivery, account)
+    return Limits(min(limits.per_second, account.per_second), min(limits.per_day, account.per_day))
+
+
+def _written(stored: Tracked | None, row: Row, now: datetime) -> Tracked:
+    return write(stored, merge(stored.subscription if stored else None, row.given), now)

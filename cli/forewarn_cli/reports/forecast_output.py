@@ -1,0 +1,100 @@
+"""A forecast as JSON, and on the terminal."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from forewarn.domain.capacity import UNLIMITED, Limits
+from forewarn.domain.settings import Settings
+from forewarn_cli.output import terminal
+from forewarn_cli.output.formatting import counted
+from forewarn_cli.reports import prices
+from forewarn_cli.reports.forecast import Outlook, days_of, mail_on, quota_needed, shortfalls
+
+DAYS_LISTED = 62  # a longer forecast is listed by month
+BAR_WIDTH = 30
+
+
+def as_json(outlook: Outlook, settings: Settings, limits: Limits, spent: int) -> dict[str, Any]:
+    days: list[dict[str, Any]] = [
+        {
+            "day": day.isoformat(),
+            "reminders_owed": outlook.owed[day],
+            "mails": mail_on(outlook, day),
+            "paid_checks": outlook.checks[day],
+        }
+        for day in days_of(outlook)
+    ]
+    mails, checks = sum(day["mails"] for day in days), outlook.checks.total()
+    costs = prices.itemise(mails, checks, settings.validation.provider, outlook.days)
+    return {
+        "start": outlook.start,
+        "reminders_owed": outlook.owed.total(),
+        "reminders_barred": outlook.barred.total(),
+        "mails": mails,
+        "paid_checks": checks,
+        "at_once": dict(outlook.at_once),
+        "days": days,
+        "costs": list(map(asdict, costs)),
+        "dollars": round(sum(cost.dollars for cost in costs), 2),
+        "quota_needed": quota_needed(outlook),
+        "quota_checked": limits.per_day < UNLIMITED // 2,
+        "shortfalls": list(shortfalls(outlook, settings, limits, spent)),
+    }
+
+
+def tell(forecast: dict[str, Any]) -> None:
+    days, at_once = forecast["days"], forecast["at_once"]
+    barred = forecast["reminders_barred"]
+    terminal.say(
+        f"{counted(len(days), 'day')} from {days[0]['day']}, if nobody renews: "
+        f"{counted(forecast['reminders_owed'], 'reminder')} owed"
+        + (f" ({barred:,} to people who cannot be mailed)" if barred else "")
+        + f", up to {counted(forecast['paid_checks'], 'paid check')}."
+    )
+    terminal.say(
+        f"Due at once: {counted(at_once['reminders'], 'reminder')} (within send hours), "
+        f"{counted(at_once['other_mail'], 'other mail')}, {counted(at_once['checks'], 'check')}.\n"
+    )
+    _tell_days(days)
+    rows = [
+        [
+            cost["item"],
+            f"{cost['quantity']:,.{0 if cost['quantity'] >= 100 else 1}f}".removesuffix(".0"),
+            prices.unit_price(cost["unit_dollars"]),
+            cost["priced"],
+            f"${cost['dollars']:,.2f}",
+        ]
+        for cost in forecast["costs"]
+    ]
+    total = ["Estimate (us-east-1)", "", "", "", prices.money(forecast["dollars"])]
+    headers = ["Cost", "Units", "List price", "As of", "USD"]
+    terminal.print_table(headers, [*rows, total], right=("Units", "USD"))
+    terminal.say()
+    for shortfall in forecast["shortfalls"]:
+        terminal.say(f"! {shortfall}")
+    if not forecast["shortfalls"]:
+        covered = "The quota and the check budget suffice."
+        terminal.say(covered if forecast["quota_checked"] else "The check budget suffices.")
+    if not forecast["quota_checked"] and forecast["quota_needed"]:
+        terminal.say(f"It needs an SES quota of {forecast['quota_needed']:,} a day; see --quota.")
+
+
+def _tell_days(days: list[dict[str, Any]]) -> None:
+    by_month = len(days) > DAYS_LISTED
+    mails: Counter[str] = Counter()
+    checks: Counter[str] = Counter()
+    for day in days:
+        label = day["day"][:7] if by_month else day["day"]
+        mails[label] += day["mails"]
+        checks[label] += day["paid_checks"]
+    most = max(1, *mails.values())
+    rows = [
+        [label, f"{checks[label]:,}", f"{n:,}", "#" * -(-BAR_WIDTH * n // most)]
+        for label, n in mails.items()
+        if n or checks[label]
+    ]
+    if rows:
+        headers = ["Month" if by_month else "Day (UTC)", "Checks", "Mails", ""]
+        terminal.print_table(headers, rows, right=("Checks", "Mails"))
+        terminal.say()

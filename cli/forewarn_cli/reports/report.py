@@ -1,0 +1,154 @@
+"""The report: auditing a stack, and writing the page and the CSV."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import date, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from forewarn.adapters import contact_store, control_store, ledger
+from forewarn.adapters.codec import encode_moment
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.audit import AHEAD, REACHED, TURNED_AWAY, Case, View
+from forewarn.domain.control import Rules
+from forewarn.domain.reminders import DAY
+from forewarn.domain.subscription import MAX_DAYS_BEFORE
+from forewarn.domain.values import in_utc
+from forewarn_cli.output import files, labels, pages
+from forewarn_cli.output.formatting import counted
+from forewarn_cli.reports import charts, prices
+from forewarn_cli.reports import totals as sums
+from forewarn_cli.reports.load import stored_cases
+from forewarn_cli.reports.totals import DAYS_AHEAD, LATENESS, Line, Totals
+from forewarn_cli.stack import table_scan
+
+if TYPE_CHECKING:
+    from forewarn_cli.local.inbox import Letter
+
+PAGE, CSV = "report.html", "report.csv"
+FRAMES = 300  # a browser loads every framed mail at once; later ones show their text part only
+
+_MAIL = {
+    "delivered": "Delivered",
+    "sent": "Sent, no answer yet",
+    "bounced": "Bounced",
+    "held": "Held",
+    "waiting": "Waiting",
+    "skipped": "Skipped",
+}
+_CHECKS = {name: name.capitalize() for name in ("valid", "risky", "inconclusive", "invalid")}
+_NO_REASON = (*REACHED, *TURNED_AWAY, *AHEAD)
+_AHEAD = {"goes": "To be sent", "barred": "Cannot be sent"}
+
+
+def write_report(
+    rt: Runtime, first: date, last: date, out: Path, letters: "Sequence[Letter] | None" = None
+) -> Totals:
+    """Audit the terms that end from `first` to `last`. A simulation also passes its mail."""
+    view, totals = View(rt.settings, control_store.get(rt, Rules), rt.now()), Totals(first, last)
+    today = view.now.date()
+    horizon = today + (DAYS_AHEAD + MAX_DAYS_BEFORE) * DAY
+    write_csv(totals, stored_cases(rt, min(first, today), max(last, horizon)), view, out)
+
+    bounds = {":a": encode_moment(in_utc(first)), ":z": encode_moment(in_utc(last + DAY))}
+    mail = table_scan.records(
+        rt,
+        ledger.TABLE,
+        "Reading mail",
+        FilterExpression="owed_at BETWEEN :a AND :z OR sent_at BETWEEN :a AND :z",
+        ExpressionAttributeValues=bounds,
+    )
+    sums.add_mail(totals, mail, view.now)
+    checked = table_scan.records(
+        rt,
+        contact_store.TABLE,
+        "Reading checks",
+        FilterExpression="verdict.#at BETWEEN :a AND :z",
+        ExpressionAttributeNames={"#at": "at"},
+        ExpressionAttributeValues=bounds,
+    )
+    sums.add_checks(totals, checked)
+    write_page(totals, view, out, letters)
+    return totals
+
+
+def write_csv(totals: Totals, cases: Iterable[Case], view: View, out: Path) -> None:
+    with files.new_csv(out / CSV, Line._fields) as add:
+        for line in sums.audited(totals, cases, view):
+            add(line)
+
+
+def write_page(
+    totals: Totals, view: View, out: Path, letters: "Sequence[Letter] | None" = None
+) -> None:
+    today, sent = view.now.date(), sums.mails_sent(totals)
+    # A day that has only just begun, as at the end of a simulation, gets no column.
+    days = [day for day, _ in [*totals.mail, *totals.checks]]
+    through = min(totals.last, max([(view.now - timedelta.resolution).date(), *days]))
+    verdicts = {verdict: sums.count_of(totals, verdict) for verdict in labels.VERDICTS}
+    not_sent = {why: n for why, n in totals.steps.most_common() if why not in _NO_REASON}
+    shown = [m if n < FRAMES else replace(m, html=None) for n, m in enumerate(letters or ())]
+    page = pages.render(
+        PAGE,
+        totals=totals,
+        view=view,
+        words=labels,
+        counted=counted,
+        verdicts=verdicts,
+        bounced=sum(totals.verdicts["reminded", outcome] for outcome in TURNED_AWAY),
+        mail=charts.columns(totals.mail, totals.first, through, _MAIL),
+        reasons=charts.bars({labels.said(why): count for why, count in not_sent.items()}),
+        lateness=charts.bars({name: totals.lateness[name] for name in LATENESS}),
+        renewals=_renewals(totals),
+        checks=charts.columns(totals.checks, totals.first, through, _CHECKS),
+        spend=[
+            (counted(totals.checks.total(), "paid check"), totals.check_dollars),
+            (counted(sent, "mail") + " through SES", sent * prices.PER_MAIL.dollars),
+        ],
+        money=prices.money,
+        priced=prices.PER_MAIL.as_of,
+        ahead=charts.columns(totals.ahead, today, today + (DAYS_AHEAD - 1) * DAY, _AHEAD),
+        days_ahead=DAYS_AHEAD,
+        letters=None if letters is None else shown,
+        frames=FRAMES,
+        csv=CSV,
+    )
+    with files.new_file(out / PAGE) as file:
+        file.write(page)
+
+
+def as_json(totals: Totals) -> dict[str, Any]:
+    def by_day(counts: dict[tuple[date, str], int]) -> dict[str, dict[str, int]]:
+        days: dict[str, dict[str, int]] = {}
+        for (day, series), count in sorted(counts.items()):
+            days.setdefault(day.isoformat(), {})[series] = count
+        return days
+
+    return {
+        "from": totals.first,
+        "to": totals.last,
+        "terms": totals.verdicts.total(),
+        "verdicts": {verdict: sums.count_of(totals, verdict) for verdict in labels.VERDICTS},
+        "outcomes": {verdict: sums.outcomes_of(totals, verdict) for verdict in labels.VERDICTS},
+        "steps": dict(totals.steps),
+        "lateness": dict(totals.lateness),
+        "renewals": [
+            {"days_before": lead, "reached": count, "renewed": totals.renewed_after[lead]}
+            for lead, count in sorted(totals.reached.items(), reverse=True)
+        ],
+        "mail": by_day(totals.mail),
+        "checks": by_day(totals.checks),
+        "ahead": by_day(totals.ahead),
+        "flagged": {name: totals.flagged[name] for name in totals.lists},
+        "listed": {
+            name: [line._asdict() for line, _ in rows] for name, rows in totals.lists.items()
+        },
+    }
+
+
+def _renewals(totals: Totals) -> list[charts.Bar]:
+    shares = []
+    for lead, count in sorted(totals.reached.items(), reverse=True):
+        share = 100 * totals.renewed_after[lead] / count
+        shares.append(charts.Bar(labels.step_name(lead), share, f"{share:.0f}% of {count:,}"))
+    return shares

@@ -1,0 +1,167 @@
+"""Adding up an audit. Its size follows the number of days, never that of subscriptions."""
+
+import bisect
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+from forewarn.domain.audit import (
+    HELD,
+    REACHED,
+    TURNED_AWAY,
+    Account,
+    Case,
+    View,
+    accounts_of,
+    outcome_of,
+    verdict_on,
+)
+from forewarn.domain.contact import Contact
+from forewarn.domain.message import Message
+from forewarn.domain.reminders import DAY
+from forewarn_cli.output.labels import said, step_name
+from forewarn_cli.reports.prices import PER_CHECK
+
+LISTED = 100  # rows of each list on the page; the CSV has them all
+DAYS_AHEAD = 30
+LATENESS = {
+    "Within 2 minutes": timedelta(minutes=2),
+    "2 to 15 minutes": timedelta(minutes=15),
+    "15 minutes to 2 hours": timedelta(hours=2),
+    "2 to 24 hours": DAY,
+    "Over a day": timedelta.max,
+}
+_LISTS = {"missed": ("missed",), "held": HELD, "too_late": ("too_late",)}  # by any step's outcome
+_MAIL_GROUPS = {
+    **dict.fromkeys(REACHED, "delivered"),
+    **dict.fromkeys(TURNED_AWAY, "bounced"),
+    **dict.fromkeys(HELD, "held"),
+    **dict.fromkeys(("pending", "sending"), "waiting"),
+    "sent": "sent",
+}
+
+
+class Line(NamedTuple):
+    """One term of one subscription: a row of the CSV. Lines sort by expiry."""
+
+    expires_on: date
+    id: str
+    email: str
+    name: str
+    plan: str
+    verdict: str
+    outcome: str
+    reminded_at: datetime | None  # the latest time
+    steps: str  # such as "7:delivered 1:upcoming"
+    closed_by: str
+    cannot_reach: str
+
+
+@dataclass
+class Totals:
+    first: date
+    last: date
+    verdicts: Counter[tuple[str, str]] = field(default_factory=Counter)  # and deciding outcome
+    steps: Counter[str] = field(default_factory=Counter)  # by outcome
+    lateness: Counter[str] = field(default_factory=Counter)
+    reached: Counter[int] = field(default_factory=Counter)  # by days before, like the next
+    renewed_after: Counter[int] = field(default_factory=Counter)
+    ahead: Counter[tuple[date, str]] = field(default_factory=Counter)  # goes or barred
+    mail: Counter[tuple[date, str]] = field(default_factory=Counter)
+    checks: Counter[tuple[date, str]] = field(default_factory=Counter)  # by verdict
+    check_dollars: float = 0
+    flagged: Counter[str] = field(default_factory=Counter)  # terms, by the list that they are on
+    lists: dict[str, list[tuple[Line, str]]] = field(  # the first to expire, each with the cause
+        default_factory=lambda: {name: [] for name in (*_LISTS, "unreachable")}
+    )
+
+
+def audited(totals: Totals, cases: Iterable[Case], view: View) -> Iterator[Line]:
+    """The line of each term that ends in the period, as it is added to the totals."""
+    until = view.now.date() + DAYS_AHEAD * DAY
+    for case in cases:
+        for account in accounts_of(case, view):
+            for fate in account.fates:
+                if fate.opens_at and fate.at.date() < until:
+                    totals.ahead[fate.at.date(), "barred" if account.bar else "goes"] += 1
+            if totals.first <= account.term.last_day <= totals.last:
+                _add_steps(totals, account)
+                yield _add_line(totals, account, _line(account, view))
+
+
+def add_mail(totals: Totals, messages: Iterable[Message], now: datetime) -> None:
+    for message in messages:
+        moment = message.sent_at or message.owed_at
+        if totals.first <= moment.date() <= totals.last and moment <= now:
+            totals.mail[moment.date(), _MAIL_GROUPS.get(outcome_of(message), "skipped")] += 1
+
+
+def add_checks(totals: Totals, contacts: Iterable[Contact]) -> None:
+    for verdict in (contact.verdict for contact in contacts if contact.verdict):
+        if verdict.by in PER_CHECK and totals.first <= verdict.at.date() <= totals.last:
+            totals.checks[verdict.at.date(), verdict.result] += verdict.tries
+            totals.check_dollars += verdict.tries * PER_CHECK[verdict.by].dollars
+
+
+def count_of(totals: Totals, verdict: str) -> int:
+    return sum(outcomes_of(totals, verdict).values())
+
+
+def outcomes_of(totals: Totals, verdict: str) -> dict[str, int]:
+    return {why: n for (kind, why), n in totals.verdicts.most_common() if kind == verdict}
+
+
+def mails_sent(totals: Totals) -> int:
+    return sum(
+        n for (_, group), n in totals.mail.items() if group in ("delivered", "sent", "bounced")
+    )
+
+
+def _add_steps(totals: Totals, account: Account) -> None:
+    for fate in account.fates:
+        totals.steps[fate.outcome] += 1
+        if fate.late_by is not None:
+            totals.lateness[next(name for name, top in LATENESS.items() if fate.late_by < top)] += 1
+    reached = [fate for fate in account.fates if fate.outcome in REACHED]
+    totals.reached.update(fate.days_before for fate in reached)
+    if reached and account.closed_by == "renewed":
+        totals.renewed_after[max(reached, key=lambda fate: fate.at).days_before] += 1
+
+
+def _line(account: Account, view: View) -> Line:
+    subscription, (verdict, outcome) = account.tracked.subscription, verdict_on(account)
+    sent = [fate for fate in account.fates if fate.late_by is not None]
+    latest = max(sent, key=lambda fate: fate.at, default=None)
+    turned_away = latest.outcome if latest and latest.outcome in TURNED_AWAY else None
+    # A bar of today says nothing about a term that was reminded and is over.
+    is_settled = account.term.ends_at <= view.now and outcome in REACHED
+    cause = None if account.closed_by or is_settled else account.bar or turned_away
+    return Line(
+        account.term.last_day,
+        subscription.id,
+        subscription.email,
+        subscription.name or "",
+        subscription.plan or "",
+        verdict,
+        outcome,
+        latest.at.replace(microsecond=0) if latest else None,
+        " ".join(f"{fate.days_before}:{fate.outcome}" for fate in account.fates),
+        account.closed_by or "",
+        cause or "",
+    )
+
+
+def _add_line(totals: Totals, account: Account, line: Line) -> Line:
+    totals.verdicts[line.verdict, line.outcome] += 1
+    causes = {"unreachable": said(line.cannot_reach)} if line.cannot_reach else {}
+    for name, outcomes in _LISTS.items():
+        for fate in (fate for fate in account.fates if fate.outcome in outcomes):
+            what = f": {said(fate.outcome)}" if len(outcomes) > 1 else ""
+            causes[name] = step_name(fate.days_before) + what
+    for name, cause in causes.items():
+        totals.flagged[name] += 1
+        bisect.insort(totals.lists[name], (line, cause), key=lambda entry: entry[0][:2])
+        del totals.lists[name][LISTED:]
+    return line

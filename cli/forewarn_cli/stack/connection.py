@@ -1,0 +1,163 @@
+"""Finding the stack that a command works on: a deployed one, or `forewarn local`."""
+
+import json
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cache, partial
+from http.client import HTTPException
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, build_opener
+
+import boto3
+import botocore.loaders
+import botocore.session
+import typer
+from botocore.config import Config
+from botocore.exceptions import ClientError
+
+from forewarn import wiring
+from forewarn.adapters import control_store
+from forewarn.adapters.content import Folders, load_settings
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.control import Rules
+from forewarn.domain.errors import BadInput
+from forewarn.domain.message import NEVER
+from forewarn.domain.settings import Sender, Settings, parse_settings
+from forewarn_cli.stack.project import content_folders
+
+LOCAL_REGION = "us-east-1"
+THREADS = 16
+OPERATOR_SES = "sesv2:operator"  # unlike the sender's client it retries: SES answers once a second
+# The stack's parameters that `doctor` weighs. They are kept beside its outputs.
+WORKER_LIMITS = (
+    "SendConcurrency",
+    "UrgentConcurrency",
+    "ValidateConcurrency",
+    "FeedbackConcurrency",
+)
+
+
+def _option(flag: str, text: str, metavar: str | None = None) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Which stack")
+
+
+@dataclass(frozen=True)
+class Target:
+    """The flags that name a stack."""
+
+    stack: Annotated[
+        str | None, _option("--stack", "Its name. Default: the one in samconfig.toml.")
+    ] = None
+    profile: Annotated[str | None, _option("--profile", "The AWS profile.")] = None
+    region: Annotated[str | None, _option("--region", "The AWS region.")] = None
+    local: Annotated[str | None, _option("--local", "Use `forewarn local` at this URL.", "URL")] = (
+        None
+    )
+
+
+def connect(target: Target) -> Runtime:
+    """A runtime with the settings that the stack runs with, and no deadline."""
+    if target.local and (target.stack or target.profile or target.region):
+        raise BadInput("--local cannot be given with --stack, --profile or --region")
+    rt = _local(target.local.rstrip("/")) if target.local else _deployed(target)
+    published = control_store.get(rt, Rules).settings  # empty until the stack's first scan
+    settings = parse_settings(published) if published else load_settings(rt.content[0])
+    return replace(rt, settings=settings)
+
+
+def operator_runtime(
+    make_client: Callable[..., Any],
+    outputs: Mapping[str, str],
+    folders: Folders,
+    now: Callable[[], datetime] = wiring.now,
+) -> Runtime:
+    return replace(
+        _unsettled(make_client, outputs, folders, now), settings=load_settings(folders[0])
+    )
+
+
+def local_session() -> Any:
+    """A boto3 session that reads none of the user's AWS configuration or credentials."""
+    unset = dict.fromkeys(("profile", "ca_bundle"), (None, None, None, None))
+    no_files = dict.fromkeys(("config_file", "credentials_file"), (None, None, "", None))
+    core = botocore.session.Session(unset | no_files)
+    core.register_component("data_loader", _loader())
+    core.set_default_client_config(Config(proxies={}))
+    return boto3.Session("local", "local", region_name=LOCAL_REGION, botocore_session=core)
+
+
+def _unsettled(
+    make_client: Callable[..., Any],
+    outputs: Mapping[str, str],
+    folders: Folders,
+    now: Callable[[], datetime] = wiring.now,
+) -> Runtime:
+    """Without the settings on disk: a half-edited forewarn.toml must not stand in `pause`'s way."""
+    names = {re.sub("(?<=.)(?=[A-Z])", "_", key).upper(): value for key, value in outputs.items()}
+    clients = wiring.clients(make_client)
+    return Runtime(clients, names, Settings(Sender("")), folders, now, NEVER, THREADS)
+
+
+@cache
+def _loader() -> Any:
+    """Shared by all sessions, since reading the service models is most of a session's cost."""
+    return botocore.loaders.create_loader()
+
+
+def _local(url: str) -> Runtime:
+    if urlsplit(url).hostname not in ("127.0.0.1", "localhost", "::1"):
+        raise BadInput("--local must be a URL on this machine, such as http://127.0.0.1:8025")
+    try:
+        with build_opener(ProxyHandler({})).open(f"{url}/_local/stack", timeout=60) as response:
+            about = json.load(response)
+        then = datetime.fromisoformat(about["now"])
+    except (OSError, HTTPException, ValueError, KeyError, TypeError):
+        raise BadInput(f"no local stack answers at {url}; start one: forewarn local") from None
+    ahead: timedelta = then - wiring.now()
+    now = (lambda: then) if about["frozen"] else (lambda: wiring.now() + ahead)
+    make_client = partial(local_session().client, endpoint_url=url)
+    return _unsettled(make_client, about["outputs"], tuple(map(Path, about["content"])), now)
+
+
+def _deployed(target: Target) -> Runtime:
+    configured = _samconfig()
+    name = target.stack or configured.get("stack_name")
+    if not name:
+        raise BadInput("no samconfig.toml here names a stack; pass --stack NAME or --local URL")
+    session = boto3.Session(
+        profile_name=target.profile or configured.get("profile"),
+        region_name=target.region or configured.get("region"),
+    )
+    try:
+        found = session.client("cloudformation").describe_stacks(StackName=name)["Stacks"][0]
+    except ClientError as error:
+        if error.response["Error"].get("Code") != "ValidationError":
+            raise
+        raise BadInput(
+            f"there is no stack {name!r} in {session.region_name}; "
+            "run `sam deploy`, or pass --stack and --region"
+        ) from None
+    outputs = {entry["OutputKey"]: entry["OutputValue"] for entry in found.get("Outputs", [])}
+    if "ControlTable" not in outputs:
+        raise BadInput(f"stack {name!r} is not a finished Forewarn stack ({found['StackStatus']})")
+    given = {
+        entry["ParameterKey"]: entry["ParameterValue"] for entry in found.get("Parameters", [])
+    }
+    outputs |= {key: given[key] for key in WORKER_LIMITS if key in given}
+    return _unsettled(session.client, {**outputs, "StackName": name}, content_folders(None))
+
+
+def _samconfig() -> dict[str, Any]:
+    try:
+        default = tomllib.loads(Path("samconfig.toml").read_text("utf-8-sig")).get("default", {})
+    except FileNotFoundError:
+        return {}
+    except ValueError as error:
+        raise BadInput(f"samconfig.toml: {error}") from None
+    parts = (default.get(command, {}).get("parameters", {}) for command in ("global", "deploy"))
+    return {key: value for part in parts for key, value in part.items()}

@@ -1,0 +1,69 @@
+"""One attempt: claim the ledger record, call SES, and write down what came of it."""
+
+import json
+from datetime import timedelta
+
+from forewarn.adapters import control_store, ledger, queues, ses, telemetry
+from forewarn.adapters.idempotency import Once
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain import control
+from forewarn.domain import message as messages
+from forewarn.domain.control import Switch
+from forewarn.domain.errors import TryLater
+from forewarn.domain.mail import Mail
+from forewarn.domain.message import Message, Outcome
+
+CALL_TIME = timedelta(seconds=25)  # the longest that a call to SES can take
+
+
+def attempt(rt: Runtime, once: Once, message: Message, mail: Mail | None) -> Outcome | None:
+    """Send `mail`, or with none, only replay a saved outcome. None if this worker did neither.
+
+    Powertools runs the function again after a crash or an exception. The claim makes that
+    harmless: up to it the function can only raise, and after it the function can only return.
+    """
+    latest = message
+
+    def claim_and_send() -> Outcome:
+        nonlocal latest
+        claimed = mail and ledger.change(
+            rt, message, lambda m: messages.claim(m, message, mail.to, rt.now(), rt.deadline)
+        )
+        if not mail or not claimed:
+            raise TryLater("the message is not this worker's to send")
+        latest = claimed.after
+        if rt.deadline - rt.now() < CALL_TIME:  # DynamoDB was slow
+            return Outcome("refused", "no time was left to hear SES's answer", "time")
+        return ses.send(rt, mail, message.key, message.attempt)
+
+    try:
+        outcome = once(message, claim_and_send)
+    except TryLater:
+        return None
+    if latest.state == "pending":  # a replay: the record has moved on since it was read
+        latest = ledger.get(rt, message.key) or message
+    on_unknown = rt.settings.delivery.on_unknown
+    settled = ledger.change(
+        rt, latest, lambda m: messages.settle(m, message, outcome, rt.now(), on_unknown)
+    )
+    telemetry.log(outcome.result, key=message.key, attempt=message.attempt, detail=outcome.detail)
+    if settled and settled.after.state == "failed":
+        report_failed(rt, message)
+    return outcome
+
+
+def tell_guards(rt: Runtime, outcome: Outcome, serial: int) -> bool:
+    """Let the fleet know of an outcome that may stop it. True if it is now stopped."""
+    now = rt.now()
+    if outcome.result == "unknown":
+        _, switch = control_store.change(rt, Switch, lambda s: control.note_unknowns(s, serial))
+    elif outcome.cause in control.HOLDS:
+        cause, note = outcome.cause, outcome.detail
+        _, switch = control_store.change(rt, Switch, lambda s: control.hold(s, cause, note, now))
+    else:
+        return False
+    return control.stopped_by(switch, now) is not None
+
+
+def report_failed(rt: Runtime, message: Message) -> None:
+    queues.forward(rt, "send_dead", json.dumps({"message": message.key}))

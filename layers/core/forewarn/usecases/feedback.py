@@ -1,0 +1,100 @@
+"""Recording SES's events on messages and contacts, whatever their order or repetition."""
+
+from collections import Counter, defaultdict
+from functools import partial, reduce
+
+from forewarn.adapters import contact_store, control_store, ledger, ses, ses_events, telemetry
+from forewarn.adapters.queues import Job
+from forewarn.adapters.runtime import Runtime
+from forewarn.adapters.ses_events import Event
+from forewarn.domain import contact as contacts
+from forewarn.domain import control
+from forewarn.domain.address import parse_address
+from forewarn.domain.contact import Contact
+from forewarn.domain.control import Heard, Switch
+from forewarn.domain.errors import BadInput
+from forewarn.domain.message import Message, record_fact
+from forewarn.usecases.batch import ERRORS, Worked, each, set_aside
+
+_ABOUT_THE_ADDRESS = ("delivered", "soft_bounced", "bounced", "complained")
+
+
+def feedback(rt: Runtime, jobs: list[Job]) -> Worked:
+    by_key: dict[str, dict[Job, Event]] = defaultdict(dict)
+    unreadable = []
+    for job in jobs:
+        try:
+            if event := ses_events.parse(job.body, rt.now()):
+                by_key[event.key][job] = event
+        except BadInput:
+            unreadable.append(job)
+    aside = set_aside(rt, "feedback_dead", unreadable)
+
+    groups = list(by_key.values())
+    results = each(rt, "feedback", lambda group: _record(rt, list(group.values())), groups)
+    failed = [j for group, r in zip(groups, results, strict=True) if r == ERRORS for j in group]
+    news = [result for result in results if isinstance(result, Heard)]
+    total = Heard(
+        through=max((n.through for n in news if n.through), default=None),
+        mails=sum(n.mails for n in news),
+        bounces=sum(n.bounces for n in news),
+        complaints=sum(n.complaints for n in news),
+    )
+    if news:
+        _guard_reputation(rt, total)
+    counts = Counter(
+        Events=sum(map(len, groups)),
+        Bounces=total.bounces,
+        Complaints=total.complaints,
+        Errors=results.count(ERRORS),
+    )
+    return Worked(counts + aside.counts, failed + aside.retry)
+
+
+def _record(rt: Runtime, events: list[Event]) -> Heard:
+    """Record one message's events, and return what was new in them."""
+    key, now = events[0].key, rt.now()
+    through = min(now, max((e.sent_at for e in events if e.sent_at), default=now))
+    message = None if key == ses.PROBE_ID else ledger.get(rt, key)
+    if message is None or not message.to:  # erased, and an event may quote the address
+        return Heard(through if key == ses.PROBE_ID else None)
+    for event in events:
+        if event.name in _ABOUT_THE_ADDRESS:
+            contact_store.change(rt, _mailed(message, event), partial(_learn, message, event))
+
+    def add(stored: Message, event: Event) -> Message:
+        return record_fact(stored, event.name, event.fact, event.ses_id, now)
+
+    changed = ledger.change(rt, message, lambda m: reduce(add, events, m) if m.to else None)
+    if not changed or not changed.before:
+        return Heard(through)
+    new = {e.name for e in events if e.harms_reputation} - changed.before.facts.keys()
+    return Heard(
+        through, int(not changed.before.facts), int("bounced" in new), int("complained" in new)
+    )
+
+
+def _mailed(message: Message, event: Event) -> str:
+    """An earlier attempt may have gone to an address that has since been corrected."""
+    if event.to and event.attempt != str(message.attempt):
+        return parse_address(event.to)
+    return message.to
+
+
+def _learn(message: Message, event: Event, contact: Contact) -> Contact | None:
+    sent_at = message.claimed_at or event.fact.at
+    if contact.erased_at:
+        return None
+    if event.name == "delivered":
+        return contacts.note_delivery(contact, sent_at)
+    if event.name == "soft_bounced":
+        return contacts.note_soft_bounce(contact, message.key, sent_at)
+    cause = "bounce" if event.name == "bounced" else "complaint"
+    return contacts.suppress(contact, cause, event.fact.at)
+
+
+def _guard_reputation(rt: Runtime, news: Heard) -> None:
+    _, heard = control_store.change(rt, Heard, lambda stored: control.hear(stored, news))
+    if risk := control.reputation_risk(heard):
+        control_store.change(rt, Switch, lambda switch: control.pause(switch, "reputation", risk))
+        telemetry.log("paused", why=risk)

@@ -1,0 +1,81 @@
+"""Mail in doubt: finding what dead workers left behind, and resending where that was asked for."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cache
+
+from forewarn.adapters import control_store, ledger, queues, ses, telemetry
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain import message as messages
+from forewarn.domain.capacity import Pace
+from forewarn.domain.control import Heard, Pulse, Switch, note_unknowns
+from forewarn.usecases.batch import each, pages, tally
+
+PROBE_PAUSE = timedelta(minutes=5)
+UNPROVEN = "AwaitingEvents"
+
+
+def reap(rt: Runtime, until: datetime) -> Counter[str]:
+    on_unknown = rt.settings.delivery.on_unknown
+
+    def reap_one(key: str) -> str:
+        seen = ledger.get(rt, key)
+        if not seen or not ledger.change(
+            rt, seen, lambda m: messages.reap(m, rt.now(), on_unknown)
+        ):
+            return ""
+        telemetry.log("reaped", key=key, attempt=seen.attempt)
+        # The worker may have lived to save its outcome, which a job replays.
+        queues.enqueue(rt, messages.queue_of(seen), "message", [key])
+        return "Unknown"
+
+    counts: Counter[str] = Counter()
+    for page in pages(rt, ledger.due_keys(rt, "watch", rt.now()), until):
+        counts += tally(each(rt, "reap", reap_one, page))
+    if counts["Unknown"]:
+        serial = control_store.get(rt, Pace).booked
+        control_store.change(
+            rt, Switch, lambda switch: note_unknowns(switch, serial, counts["Unknown"])
+        )
+    return counts
+
+
+def resend_unknown(rt: Runtime, heard: Heard, until: datetime) -> Counter[str]:
+    """Silence about a mail means something only once events for later mail have come."""
+
+    @cache
+    def no_events_waiting() -> bool:
+        return not queues.depth(rt, "feedback")[0] and not sum(queues.depth(rt, "feedback_dead"))
+
+    def resend_one(key: str) -> str:
+        seen, now = ledger.get(rt, key), rt.now()
+        if not seen or seen.state != "unknown" or not seen.due_at or seen.due_at > now:
+            return ""
+        if not messages.wants_resend(seen, rt.settings.delivery.on_unknown):
+            ledger.change(rt, seen, lambda m: messages.hold(m, seen))
+            return ""
+        if not heard.through or heard.through < seen.due_at or not no_events_waiting():
+            return UNPROVEN
+        resent = ledger.change(rt, seen, lambda m: messages.resend(m, seen, now, "no event came"))
+        return "Resent" if resent else ""
+
+    counts: Counter[str] = Counter()
+    for page in pages(rt, ledger.due_keys(rt, "unknown", rt.now()), until):
+        counts += tally(each(rt, "resend", resend_one, page))
+    if counts.pop(UNPROVEN, 0):
+        probe_events(rt)
+    return counts
+
+
+def probe_events(rt: Runtime) -> None:
+    """Send a mail whose events will show whether events arrive."""
+    now = rt.now()
+
+    def take_turn(pulse: Pulse) -> Pulse:
+        recent = pulse.probed_at and now - pulse.probed_at < PROBE_PAUSE
+        return pulse if recent else replace(pulse, probed_at=now)
+
+    before, after = control_store.change(rt, Pulse, take_turn)
+    if before != after:
+        ses.probe(rt)

@@ -1,0 +1,203 @@
+"""Checking addresses: the free checks first, then one paid check, under a lease and a budget."""
+
+import secrets
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import partial
+
+from forewarn.adapters import (
+    contact_store,
+    control_store,
+    ledger,
+    mx,
+    queues,
+    subscription_store,
+    telemetry,
+    validators,
+)
+from forewarn.adapters.queues import Job
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain import capacity
+from forewarn.domain import contact as contacts
+from forewarn.domain import message as messages
+from forewarn.domain.address import address_key, domain_of
+from forewarn.domain.capacity import Booking, Budget, Limits
+from forewarn.domain.contact import Verdict
+from forewarn.domain.control import Switch
+from forewarn.domain.decision import Check
+from forewarn.domain.errors import ProviderDown, ProviderSilent, TryLater
+from forewarn.domain.message import Message
+from forewarn.domain.planning import check_due
+from forewarn.domain.reminders import term_of
+from forewarn.domain.settings import FREE_PROVIDER
+from forewarn.usecases.batch import ERRORS, Worked, each, set_aside, tally
+from forewarn.usecases.review import review
+
+ANSWER_TIME = timedelta(seconds=validators.TIMEOUT_SECONDS + 15)
+FAILURES_TO_GIVE_UP = 3  # in one batch
+# Each refused call holds back the whole fleet's next checks: ZeroBounce blocks a client after 200
+# calls with a bad key in an hour.
+REFUSALS = Limits(per_second=1 / 20, per_day=capacity.UNLIMITED)
+PACE = "checks"
+LEASED, PAID, BLOCKED, SILENT = "leased", "PaidChecks", "ChecksBlocked", "DomainsSilent"
+FREE, MAYBE_PAID, UNPAID = "FreeChecks", "ChecksUnanswered", ""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    address: str
+    parked: Message | None = None  # the message that waits for it; None when checking ahead
+
+
+def validate(rt: Runtime, jobs: list[Job]) -> Worked:
+    readable = [j for j in jobs if queues.message_key(j) or queues.named(j, "subscription")]
+    aside = set_aside(rt, "validate_dead", [job for job in jobs if job not in readable])
+    if control_store.get(rt, Switch).paused:
+        return aside  # whatever asked for these checks is still due, and will ask again
+
+    read = each(rt, "read_job", partial(_wanted, rt), readable)
+    wanted = [w for w in read if isinstance(w, Wanted)]
+    due_now = list(dict.fromkeys(w.address for w in wanted if w.parked))
+    addresses = list(dict.fromkeys([*due_now, *(w.address for w in wanted)]))
+
+    def wake(address: str) -> None:
+        for waiting in wanted:
+            if waiting.address == address and waiting.parked:
+                _wake(rt, waiting.parked)
+
+    names = list(dict.fromkeys(map(domain_of, addresses)))
+    dns = dict(zip(names, each(rt, "dns", partial(_ask_dns, rt), names), strict=True))
+    free = each(rt, "free_check", lambda a: _free_check(rt, a, dns[domain_of(a)]), addresses)
+    leased = [a for a, result in zip(addresses, free, strict=True) if result == LEASED]
+    silent = {a for a, result in zip(addresses, free, strict=True) if result == SILENT}
+    each(rt, "dns", partial(_blame_dns, rt), [w.parked for w in wanted if w.address in silent])
+    each(rt, "wake", wake, [a for a in addresses if a not in leased])
+    paid = _paid_checks(rt, leased, len(set(leased) & set(due_now)), wake) if leased else Counter()
+
+    counts = tally(read) + tally(result for result in free if result != LEASED) + paid
+    retry = [job for job, result in zip(readable, read, strict=True) if result == ERRORS]
+    return Worked(counts + aside.counts, retry + aside.retry)
+
+
+def _wanted(rt: Runtime, job: Job) -> Wanted | None:
+    """Decided afresh: since the job was made, the reader may have renewed or opted out."""
+    if key := queues.message_key(job):
+        message = ledger.get(rt, key)
+        if message is None or message.state != "pending":
+            return None
+        case = review(rt, message)
+        if isinstance(case.decision, Check):
+            return Wanted(case.to, message)
+        _wake(rt, message)
+        return None
+    tracked, now = subscription_store.get(rt, queues.named(job, "subscription") or ""), rt.now()
+    term = tracked and term_of(tracked, rt.settings.reminders)
+    if not tracked or not term:
+        return None
+    address = tracked.subscription.email
+    due = check_due(tracked, term, contact_store.get(rt, address), rt.settings, now)
+    return Wanted(address) if due and due <= now else None
+
+
+def _ask_dns(rt: Runtime, domain: str) -> Verdict | None:
+    try:
+        fault = mx.why_no_mail(rt, domain)
+    except TryLater:
+        return None
+    return Verdict("invalid" if fault else "valid", FREE_PROVIDER, rt.now(), fault or "")
+
+
+def _blame_dns(rt: Runtime, parked: Message | None) -> None:
+    """Mail that waits for its reader's own DNS is not the operator's to mend."""
+    if parked and (until := parked.due_at):
+        ledger.change(rt, parked, lambda m: messages.postpone(m, parked, until, "dns"))
+
+
+def _free_check(rt: Runtime, address: str, by_dns: Verdict | str | None) -> str:
+    """Settle the address for nothing if that is possible; else take the lease to pay for it."""
+    rules, now = rt.settings.validation, rt.now()
+    if any(t.subscription.confirmed for t in subscription_store.of_address(rt, address)):
+        verdict = Verdict("valid", "owner", now, "confirmed on another subscription")
+    elif not isinstance(by_dns, Verdict):
+        return BLOCKED if mx.is_down(rt) else SILENT
+    elif by_dns.result == "invalid" or rules.provider == FREE_PROVIDER:
+        verdict = by_dns
+    else:
+        lease = partial(contacts.lease, rules=rules, now=now, until=rt.deadline)
+        return LEASED if contact_store.change(rt, address, lease) else UNPAID
+    _store(rt, address, verdict)
+    return FREE
+
+
+def _paid_checks(
+    rt: Runtime, leased: list[str], due_now: int, wake: Callable[[str], None]
+) -> Counter[str]:
+    """`leased` starts with the `due_now` addresses for which mail is waiting."""
+    rules, month = rt.settings.validation, control_store.month_of(rt.now())
+
+    def take(budget: Budget) -> Budget:
+        monthly, ahead = rules.max_checks_per_month, len(leased) - due_now
+        units = capacity.affordable(budget, monthly, due_now, ahead)
+        return replace(budget, spent=budget.spent + units)
+
+    before, after = control_store.change(rt, Budget, take, month)
+    granted = after.spent - before.spent
+    limits = Limits(validators.provider(rules.provider).PER_SECOND, capacity.UNLIMITED)
+    booking = control_store.book(rt, limits, PACE, granted, rt.deadline - ANSWER_TIME, PACE)
+    failures: list[str] = []
+
+    def check(index: int) -> str:
+        return _paid_check(rt, leased[index], failures, wake)
+
+    results = each(rt, "paid_check", check, _on_time(rt, booking, failures))
+    each(rt, "release", partial(_release, rt), leased[len(results) :])
+    counts = tally(results)
+    if counts[BLOCKED]:
+        control_store.book(rt, REFUSALS, PACE, counts[BLOCKED], messages.NEVER, PACE)
+    if unspent := granted - counts[PAID] - counts[MAYBE_PAID] - counts[ERRORS]:
+        refund = partial(capacity.refund, units=unspent, token=secrets.token_urlsafe(6))
+        control_store.change(rt, Budget, refund, month)
+    if granted < len(leased):
+        telemetry.log("budget_spent", month=month, waiting=len(leased) - granted)
+    return counts + Counter({BLOCKED: len(leased) - granted + counts[MAYBE_PAID]})
+
+
+def _on_time(rt: Runtime, booking: Booking, failures: list[str]) -> Iterator[int]:
+    for index in range(booking.count):
+        time.sleep(max(0.0, (capacity.slot_time(booking, index) - rt.now()).total_seconds()))
+        if len(failures) >= FAILURES_TO_GIVE_UP or rt.now() > rt.deadline - ANSWER_TIME:
+            return
+        yield index
+
+
+def _paid_check(rt: Runtime, address: str, failures: list[str], wake: Callable[[str], None]) -> str:
+    provider = rt.settings.validation.provider
+    try:
+        answer = validators.provider(provider).check(rt, address)
+    except (ProviderDown, ProviderSilent) as error:
+        failures.append(address)
+        telemetry.log_error("paid_check", error, contact=address_key(address))
+        _release(rt, address)
+        return BLOCKED if isinstance(error, ProviderDown) else MAYBE_PAID
+    _store(rt, address, Verdict(answer.result, provider, rt.now(), answer.detail))
+    wake(address)
+    return PAID if answer.charged else FREE
+
+
+def _store(rt: Runtime, address: str, verdict: Verdict) -> None:
+    contact_store.change(rt, address, lambda contact: contacts.judge(contact, verdict))
+    telemetry.log("verdict", contact=address_key(address), result=verdict.result, by=verdict.by)
+
+
+def _release(rt: Runtime, address: str) -> None:
+    contact_store.change(rt, address, lambda contact: contacts.release(contact, rt.deadline))
+
+
+def _wake(rt: Runtime, message: Message) -> None:
+    """Queue a parked message, unless it would only be parked again."""
+    if message.waiting_for == "check" and not isinstance(review(rt, message).decision, Check):
+        ledger.change(rt, message, lambda stored: messages.wake(stored, rt.now()))
+        queues.enqueue(rt, messages.queue_of(message), "message", [message.key])

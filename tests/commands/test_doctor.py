@@ -1,0 +1,173 @@
+import pytest
+
+from forewarn_cli.local import runner
+from forewarn_cli.local.fakes import account
+from forewarn_cli.local.fakes.wire import aws_error
+from tests.commands.driving import answer, command
+from tests.support import content_folder, run, ses_answers
+
+OWN_LINK = {"renew_url": "https://shop.example.com/account"}
+DKIM = {"SigningEnabled": True, "Status": "SUCCESS", "Tokens": ["local1"]}
+
+
+@pytest.fixture
+def ready(start):
+    def ready(**options):
+        stack = start(**{"reminders": OWN_LINK} | options)
+        stack.ses.before_reply = lambda _: runner.drain(stack)  # as `forewarn local` does
+        runner.scan(stack)
+        return stack
+
+    return ready
+
+
+def faults(stack, *arguments, code=1):
+    findings = answer(stack, "doctor", *arguments, code=code)["findings"]
+    return {(f["check"], f["level"]): f for f in findings if f["level"] not in ("ok", "skipped")}
+
+
+def test_a_ready_stack_passes_every_check_and_only_the_simulator_is_mailed(ready):
+    stack = ready()
+    findings = answer(stack, "doctor")["findings"]
+    checks = "account sandbox quota identity dkim mail_from spf dmarc scan alarms concurrency"
+    assert {f["check"]: f["level"] for f in findings} == dict.fromkeys(
+        f"{checks} validator content round_trip".split(), "ok"
+    )
+    assert (stack.ses.mail, len(stack.ses.probes), stack.validators.paid) == ([], 1, [])
+
+
+def test_a_new_account_is_told_each_thing_to_do(ready):
+    stack = ready(paused=True, reminders={})
+    stack.ses.verified = set()
+    stack.account.identities["example.com"] = None
+    stack.account.alarm_subscription, stack.account.lambda_concurrency = "pending", 10
+    found = faults(stack)
+    assert set(found) == {
+        *((check, "fail") for check in ("sandbox", "identity", "dmarc", "alarms")),
+        *((check, "warn") for check in ("switch", "concurrency", "content")),
+    }
+    out = command(stack, "doctor").out
+    assert "aws sesv2 create-email-identity --email-identity example.com" in out
+    assert '_dmarc.example.com. TXT "v=DMARC1; p=none"' in out
+    assert out.endswith("4 problems, 3 warnings.\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "data", "check", "level"),
+    [
+        ("local2._domainkey", "CNAME", [], "dkim", "fail"),
+        ("local2._domainkey", "CNAME", ["local2.dkim.amazonses.com.example.com."], "dkim", "fail"),
+        ("bounces", "MX", ["10 feedback-smtp.eu-west-1.amazonses.com."], "mail_from", "warn"),
+        ("bounces", "TXT", ['"site-verification=1"'], "spf", "fail"),
+        ("bounces", "TXT", ['"v=spf1 include:mail.example.net -all"'], "spf", "fail"),
+        ("bounces", "TXT", ['"v=spf1 -all"', '"v=spf1 include:amazonses.com"'], "spf", "fail"),
+        ("_dmarc", "TXT", [], "dmarc", "fail"),
+        ("_dmarc", "TXT", ['"v=DMARC1; sp=none"'], "dmarc", "fail"),
+    ],
+)
+def test_the_record_that_doctor_gives_mends_the_fault(ready, name, kind, data, check, level):
+    stack = ready()
+    stack.dns.records[f"{name}.example.com", kind] = data
+    found = faults(stack, code=int(level == "fail"))
+    assert list(found) == [(check, level)]
+
+    (record,) = found[check, level]["records"]
+    owner, record_kind, value = record.split(" ", 2)
+    stack.dns.records[owner.rstrip("."), record_kind] = [value]
+    run(stack, hours=2)  # past the time for which DNS answers are kept
+    runner.scan(stack)
+    assert faults(stack, code=0) == {}
+
+
+def test_a_subdomain_inherits_its_parents_identity_and_policy_in_pieces(ready):
+    stack = ready(sender={"address": "billing@mail.example.com"})
+    stack.account.identities["mail.example.com"] = None
+    stack.dns.records["_dmarc.example.com", "TXT"] = ['"v=DMARC1; p=rej" "ect"']
+    assert faults(stack, code=0) == {}
+
+
+@pytest.mark.parametrize(
+    ("identity", "expected"),
+    [
+        ({"DkimAttributes": DKIM | {"SigningEnabled": False}}, ["dkim"]),
+        ({"DkimAttributes": DKIM | {"Status": "FAILED"}}, ["dkim"]),
+        ({"DkimAttributes": DKIM | {"SigningHostedZone": "dkim.eu.amazonses.com"}}, ["dkim"]),
+        ({"DkimAttributes": DKIM | {"SigningAttributesOrigin": "EXTERNAL"}}, ["dkim"]),
+        (
+            {"VerifiedForSendingStatus": False, "DkimAttributes": DKIM | {"Status": "PENDING"}},
+            ["identity", "dkim"],
+        ),
+    ],
+)
+def test_an_identity_that_does_not_sign_fails_with_a_fix(ready, identity, expected):
+    stack = ready()
+    stack.account.identities["example.com"] = identity
+    found = faults(stack)
+    assert list(found) == [(check, "fail") for check in expected]
+    assert all(finding["fix"] for finding in found.values())
+
+
+def test_an_address_verified_alone_lacks_dkim_and_its_own_mail_from(ready):
+    stack = ready()
+    stack.account.identities = {"example.com": None, "billing@example.com": {}}
+    found = faults(stack)
+    assert list(found) == [("dkim", "fail"), ("mail_from", "warn"), ("dmarc", "fail")]
+    assert found["mail_from", "warn"]["records"] == [
+        "bounces.example.com. MX 10 feedback-smtp.us-east-1.amazonses.com.",
+        'bounces.example.com. TXT "v=spf1 include:amazonses.com ~all"',
+    ]
+
+
+def test_the_round_trip_fails_if_ses_refuses_or_no_event_comes(ready):
+    stack = ready()
+    assert faults(stack, code=0) == {}
+    run(stack, minutes=1)
+    ses_answers(stack, "paused")
+    assert "SendingPausedException" in faults(stack)["round_trip", "fail"]["text"]
+    stack.down = {"feedback"}
+    assert "no event came in 3 seconds" in faults(stack, "--wait", 3)["round_trip", "fail"]["text"]
+    assert faults(stack, "--wait", 0, code=0) == {}
+    assert len(stack.ses.probes) == 2
+
+
+def test_limits_that_do_not_fit_together_are_warned_of(ready):
+    stack = ready(delivery={"max_per_second": 50})
+    assert "less than forewarn.toml" in faults(stack, code=0)["quota", "warn"]["text"]
+    stack.ses.per_second = 100
+    assert "SendConcurrency=8" in faults(stack, code=0)["quota", "warn"]["fix"]
+
+
+def test_the_validators_key_is_tried_and_never_shown(ready):
+    stack = ready(validation={"provider": "zerobounce"})
+    assert faults(stack, code=0) == {}
+    secret = stack.rt.names["VALIDATOR_SECRET"]
+    stack.rt.client("secretsmanager").put_secret_value(SecretId=secret, SecretString="mistyped")
+    ran = command(stack, "doctor")
+    assert (ran.code, "does not accept the stored key" in ran.out) == (1, True)
+    assert "mistyped" not in ran.out + ran.err
+
+
+def test_a_broken_template_and_undeployed_settings_are_found(ready, tmp_path):
+    stack = ready()
+    broken = content_folder(tmp_path / "a", {"en/reminder.txt": "Hello\n{{ nmae }}"})[0]
+    assert "reminder.txt, line 2" in faults(stack, "--content", broken)["content", "fail"]["text"]
+    draft = content_folder(tmp_path / "b", reminders=OWN_LINK | {"days_before": [5]})[0]
+    assert list(faults(stack, "--content", draft, code=0)) == [("content", "warn")]
+
+
+def test_a_half_edited_settings_file_is_a_finding_and_stops_no_other_command(ready):
+    stack = ready()
+    (stack.rt.content[0] / "forewarn.toml").write_text("[sender")
+    assert list(faults(stack, "--wait", 0)) == [("content", "fail")]
+    assert answer(stack, "pause") == {"paused": True}
+
+
+def test_a_check_that_cannot_be_made_is_no_pass_and_holds_up_no_other(ready, monkeypatch):
+    stack = ready()
+    stack.dns.misbehave = lambda _: "servfail"
+    refusal = aws_error(403, "AccessDeniedException", "not allowed")
+    monkeypatch.setattr(account, "lambda_settings", lambda _: refusal)
+    found = faults(stack)
+    assert list(found) == [("identity", "error"), ("dmarc", "error"), ("concurrency", "error")]
+    assert "GetAccountSettings; allow it in IAM" in found["concurrency", "error"]["text"]
+    assert len(stack.ses.probes) == 1

@@ -1,0 +1,308 @@
+import json
+import tracemalloc
+from dataclasses import replace
+from datetime import date, timedelta
+from html.parser import HTMLParser
+
+import pytest
+
+from forewarn.adapters import ledger, subscription_store, table
+from forewarn.domain.audit import HELD, Case, View
+from forewarn.domain.contact import Suppression, blank
+from forewarn.domain.control import Rules
+from forewarn.domain.message import reminder_key
+from forewarn.domain.settings import parse_settings
+from forewarn.domain.subscription import Subscription, Tracked
+from forewarn_cli.local import runner
+from forewarn_cli.reports import charts, report
+from forewarn_cli.reports.totals import Totals, count_of
+from tests.commands.driving import HOSTILE, answer, command, report_rows, steps
+from tests.support import (
+    START,
+    content_folder,
+    deploy,
+    forewarn,
+    queue_mail,
+    run,
+    ses_answers,
+    settings_text,
+    subscribe,
+)
+
+JUNE_30 = date(2027, 6, 30)
+
+
+def audit(stack, out, *arguments, code=0):
+    return answer(stack, "report", "--out", out, *arguments, code=code)
+
+
+def outcomes(folder):
+    return {row["id"]: (row["verdict"], row["outcome"]) for row in report_rows(folder)}
+
+
+def parsed(folder):
+    """The page's elements with their attributes, and its text."""
+    elements, text, parser = [], [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: elements.append((tag, dict(attributes)))
+    parser.handle_data = text.append
+    parser.feed((folder / "report.html").read_text("utf-8"))
+    return elements, "".join(text)
+
+
+@pytest.mark.parametrize("days_before", [30, 3])
+def test_a_reminder_removed_behind_the_systems_back_is_named_as_missed(
+    stack, tmp_path, days_before
+):
+    subscribe(stack, "ann")
+    subscribe(stack, "bob")
+    run(stack, "06-28 00:00")
+    assert audit(stack, tmp_path)["verdicts"]["missed"] == 0
+    table.delete(stack.rt, ledger.TABLE, reminder_key("ann", JUNE_30, days_before))
+
+    ran = command(stack, "report", "--out", tmp_path)
+
+    assert ran.code == 1
+    assert f"{days_before}:missed" in ran.out
+    assert outcomes(tmp_path) == {"ann": ("missed", "missed"), "bob": ("reminded", "delivered")}
+    text = parsed(tmp_path)[1]
+    assert "1 subscription missed a reminder" in text
+    assert "ann@example.com" in text
+    assert "bob@example.com" not in text
+
+
+def test_a_subscription_that_the_scan_lost_sight_of_is_missed_while_its_step_is_open(
+    stack, tmp_path
+):
+    subscribe(stack)
+    table.change(stack.rt, subscription_store.TABLE, "ann", lambda t: replace(t, due_at=None))
+    run(stack, "06-21 00:00")
+    assert audit(stack, tmp_path, code=1)["steps"] == {"missed": 1, "upcoming": 3}
+
+
+def test_a_later_steps_mail_does_not_excuse_a_missed_one(stack):
+    subscribe(stack)
+    run(stack, "06-28 00:00")
+    table.delete(stack.rt, ledger.TABLE, reminder_key("ann", JUNE_30, 7))
+    table.change(stack.rt, subscription_store.TABLE, "ann", lambda t: replace(t, planned=(3, 30)))
+    assert steps(stack, "ann") == {30: "delivered", 7: "missed", 3: "delivered", 1: "upcoming"}
+
+
+def test_an_outage_shows_as_missed_and_then_as_too_late_and_as_lateness(stack, tmp_path):
+    subscribe(stack)
+    stack.down = {"scan"}
+    run(stack, "06-24 12:00")
+    assert audit(stack, tmp_path, code=1)["steps"] == {"missed": 1, "due": 1, "upcoming": 2}
+
+    stack.down = set()
+    run(stack, minutes=5)
+    found = audit(stack, tmp_path)
+    assert found["steps"] == {"too_late": 1, "delivered": 1, "upcoming": 2}
+    assert found["lateness"] == {"Over a day": 1}
+    assert [line["id"] for line in found["listed"]["too_late"]] == ["ann"]
+    assert "1 reminder could not go in time" in parsed(tmp_path)[1]
+
+
+def test_every_subscription_that_was_not_reminded_has_its_reason(start, tmp_path):
+    stack = start(reminders={"days_before": [3]})
+    for who in ("ann", "bounce", "renewer", "leaver", "quitter"):
+        subscribe(stack, who)
+    subscribe(stack, "invalid", confirmed=False)
+    subscribe(stack, "trial", started_at="2027-06-28")
+    subscribe(stack, "moved", last_reminded_at="2027-06-27")
+    subscribe(stack, "later", "2027-07-20")
+    subscribe(stack, "past", "2027-06-10")
+    subscribe(stack, "outside", "2027-12-01")
+    subscribe(stack, "lifetime", None)
+    run(stack, "06-22 00:00")
+    subscribe(stack, "renewer", "2028-06-30")
+    subscribe(stack, "leaver", status="ended")
+    answer(stack, "suppress", "quitter@example.com", "--yes")
+    run(stack, "07-01 12:00")
+
+    found = audit(stack, tmp_path)
+
+    assert outcomes(tmp_path) == {
+        "ann": ("reminded", "delivered"),
+        "bounce": ("reminded", "bounced"),
+        "renewer": ("not_reminded", "renewed"),
+        "leaver": ("not_reminded", "ended"),
+        "quitter": ("not_reminded", "unsubscribed"),
+        "invalid": ("not_reminded", "invalid_address"),
+        "trial": ("not_reminded", "term_too_short"),
+        "moved": ("not_reminded", "already_reminded"),
+        "past": ("not_reminded", "not_known_in_time"),
+        "later": ("ahead", "upcoming"),
+    }
+    assert [line["id"] for line in found["listed"]["unreachable"]] == [
+        "bounce",
+        "invalid",
+        "quitter",
+    ]
+    assert found["mail"] == {"2027-06-27": {"bounced": 1, "delivered": 1, "skipped": 2}}
+    assert found["checks"] == {"2027-06-20": {"invalid": 1}}
+    assert found["ahead"] == {"2027-07-17": {"goes": 1}}
+
+
+def test_a_step_added_after_its_time_is_not_missed(start, tmp_path):
+    stack = start(reminders={"days_before": [3]})
+    subscribe(stack)
+    run(stack, "06-28 00:00")
+    deploy(stack, reminders={"days_before": [7, 3]})
+    assert audit(stack, tmp_path)["steps"] == {"rules_changed": 1, "delivered": 1}
+
+
+def test_waiting_mail_that_a_later_write_made_needless_is_not_called_late(start, tmp_path):
+    stack = start(paused=True, reminders={"days_before": [30]})
+    for who in ("ann", "bob"):
+        subscribe(stack, who)
+    run(stack, "06-20 10:00")
+    subscribe(stack, "ann", last_reminded_at="2027-06-20")
+    subscribe(stack, "bob", "2028-06-30")
+    for _ in ("before the sender has seen it", "and after"):
+        assert audit(stack, tmp_path)["steps"] == {"no_longer_owed": 1, "renewed": 1}
+        command(stack, "resume", "--yes")
+        run(stack, hours=1)
+
+
+def test_an_ending_after_an_outage_is_not_given_as_the_reason(start, tmp_path):
+    stack = start(reminders={"days_before": [3]})
+    stack.down = {"scan"}
+    subscribe(stack)
+    run(stack, "07-02 00:00")
+    subscribe(stack, status="ended")
+    assert audit(stack, tmp_path)["steps"] == {"no_record": 1}
+
+
+def test_a_renewal_counts_for_the_last_step_before_it(stack, tmp_path):
+    for who in ("ann", "bob", "cat", "dan"):
+        subscribe(stack, who)
+    queue_mail(stack, "receipt")
+    run(stack, "06-21 00:00")
+    subscribe(stack, "ann", "2028-06-30")
+    run(stack, "06-24 00:00")
+    subscribe(stack, "bob", "2028-06-30")
+    subscribe(stack, "cat", "2028-06-30")
+    found = audit(stack, tmp_path)
+    assert found["renewals"] == [
+        {"days_before": 30, "reached": 4, "renewed": 1},
+        {"days_before": 7, "reached": 3, "renewed": 2},
+    ]
+    assert found["mail"] == {"2027-06-20": {"delivered": 5}, "2027-06-23": {"delivered": 3}}
+
+
+def test_mail_in_doubt_is_listed_as_held(stack, tmp_path):
+    subscribe(stack)
+    ses_answers(stack, "hang_up")
+    run(stack, "06-21 00:00")
+    assert [line["outcome"] for line in audit(stack, tmp_path)["listed"]["held"]] == ["unknown"]
+    assert "Held for your decision" in parsed(tmp_path)[1]
+
+
+def test_the_period_is_in_the_readers_own_days(stack, tmp_path):
+    subscribe(stack, "east", "2027-06-29T22:00:00Z", timezone="Asia/Tokyo")
+    subscribe(stack, "west", "2027-06-30T02:00:00Z", timezone="America/New_York")
+    audit(stack, tmp_path, "--from", "2027-06-30", "--to", "2027-06-30")
+    assert list(outcomes(tmp_path)) == ["east"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--from", "30/06/2027"], "--from: '30/06/2027' is not like 2027-06-30"),
+        (["--to", "2027-06-30T09:00:00Z"], "--to: give a date"),
+        (["--from", "2027-07-01", "--to", "2027-06-01"], "is after --to"),
+    ],
+)
+def test_a_bad_period_is_refused_and_nothing_is_written(stack, tmp_path, arguments, words):
+    ran = command(stack, "report", "--out", tmp_path / "out", *arguments)
+    assert (ran.code, words in ran.err, (tmp_path / "out").exists()) == (2, True, False)
+
+
+def test_an_empty_stack_gives_a_page_that_says_so(stack, tmp_path):
+    runner.scan(stack)
+    audit(stack, tmp_path, "--from", "1971-01-01", "--to", "9000-12-31")
+    assert "No subscription expires in this period" in parsed(tmp_path)[1]
+
+
+def test_users_text_stays_text_in_the_page_the_csv_and_the_terminal(stack, tmp_path):
+    subscribe(stack, "bounce", name=HOSTILE, plan="@SUM(A1)")
+    who = "=cmd|<img src=x>\u202e"
+    subscribe(stack, who, email="-2+3@example.com")
+    run(stack, "06-21 00:00")
+    table.delete(stack.rt, ledger.TABLE, reminder_key(who, JUNE_30, 30))
+
+    ran = command(stack, "report", "--out", tmp_path)
+
+    elements, text = parsed(tmp_path)
+    assert not {tag for tag, _ in elements} & {"script", "img", "link"}
+    assert {a["href"] for _, a in elements if "href" in a} == {"report.csv"}
+    assert "<script>alert(1)</script>" in text
+    assert "<img src=x>" in text
+    rows = {row["id"]: row for row in report_rows(tmp_path)}
+    assert (rows["bounce"]["name"], rows["bounce"]["plan"]) == ("'" + HOSTILE, "'@SUM(A1)")
+    assert rows["'" + who]["email"] == "'-2+3@example.com"
+    assert "=cmd|<img src=x>\\u202e" in ran.out
+
+
+def test_after_a_faulty_simulation_every_subscription_is_accounted_for(tmp_path):
+    kinds = ["reader", "reader", "invalid", "bounce", "risky", "softbounce"]
+    lines = [
+        f"S{n},{kinds[n % 6]}{n}@example.com,<b>N</b>,2027-06-{21 + n % 8},{n % 2 == 1}"
+        for n in range(14)
+    ]
+    file, out = tmp_path / "in.csv", tmp_path / "out"
+    file.write_text("\n".join(["id,email,name,expires_at,confirmed", *lines]))
+    content = content_folder(tmp_path / "content", reminders={"days_before": [7, 1]})[0]
+    options = ["--content", content, "--faults", 0.05, "--seed", 1, "--out", out]
+
+    ran = forewarn("simulate", file, "--start", "2027-06-20", "--days", 10, *options, "--json")
+
+    summary, rows = json.loads(ran.out), report_rows(out)
+    assert sum(summary["faults"].values()) > 30
+    assert sorted(row["id"] for row in rows) == sorted(f"S{n}" for n in range(14))
+    assert not {row["verdict"] for row in rows} & {"missed", "ahead"}
+    sent = {m["subscription_id"] for m in summary["messages"] if m["state"] == "sent"}
+    held = {m["subscription_id"] for m in summary["messages"] if m["state"] in HELD}
+    assert {row["id"] for row in rows if row["verdict"] == "held"} == held
+    assert {row["id"] for row in rows if row["verdict"] == "reminded"} == sent - held
+    elements = parsed(out)[0]
+    frames = [attributes for tag, attributes in elements if tag == "iframe"]
+    assert len(frames) == len(list((out / "mail").iterdir())) > 0
+    assert not any("allow-scripts" in f["sandbox"] or "<b>N" in f["srcdoc"] for f in frames)
+
+
+def test_neither_the_audits_memory_nor_the_page_grows_with_the_subscriptions(tmp_path):
+    view = View(parse_settings(settings_text(reminders={"days_before": [3]})), Rules(), START)
+
+    def cases(count):
+        for n in range(count):
+            address, expiry = f"r{n}@example.com", START.date() + timedelta(days=n % 40 - 20)
+            contact = replace(blank(address), suppression=Suppression("bounce", START))
+            tracked = Tracked(Subscription(f"S{n}", address, expiry), START - timedelta(days=99))
+            yield Case(tracked, contact, {})
+
+    def measure(count):
+        totals = Totals(date(2027, 5, 1), date(2027, 8, 1))
+        tracemalloc.start()
+        report.write_csv(totals, cases(count), view, tmp_path)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        report.write_page(totals, view, tmp_path)
+        assert totals.flagged["unreachable"] == len(report_rows(tmp_path)) == count
+        assert count_of(totals, "missed") > count / 2
+        return peak, (tmp_path / "report.html").stat().st_size
+
+    (few_bytes, small_page), (many_bytes, large_page) = measure(400), measure(4000)
+    assert many_bytes < few_bytes + 100_000  # a line of each would take over a megabyte
+    assert large_page < 1.05 * small_page < 100_000
+
+
+@pytest.mark.parametrize("days", [1, 92, 93, 3660])
+def test_a_chart_keeps_every_count_and_stays_within_its_frame(days):
+    first = date(2027, 1, 1)
+    counts = {(first + timedelta(days=n), s): 7 * n + 1 for n in range(days) for s in "ab"}
+    chart = charts.columns(counts, first, first + timedelta(days=days - 1), {"a": "A", "b": "B"})
+    assert sum(total for *_, total in chart.legend) == sum(counts.values())
+    assert len(chart.blocks) <= 2 * charts.MAX_COLUMNS
+    assert all(b.x >= 0 and b.x + b.width <= 100 and b.y > -1e-9 for b in chart.blocks)
+    assert min(b.y for b in chart.blocks) < 50

@@ -1,0 +1,64 @@
+"""ministack with IAM enforcement on, and what a template must do without to run there."""
+
+import subprocess
+from contextlib import contextmanager, suppress
+
+import yaml
+
+from tests.deploy.processes import background, eventually, free_port, get_json
+from tests.deploy.sam import LAMBDA_PYTHON, environment
+
+
+@contextmanager
+def serving(folder):
+    """Yields its URL. Its log is emulator.log in the folder."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    variables = environment(
+        AUTH="true",
+        AWS_ENDPOINT_URL=url,
+        BIND_HOST="127.0.0.1",
+        GATEWAY_PORT=str(port),
+        MINISTACK_HOST="127.0.0.1",
+        LAMBDA_EXECUTOR="local",
+        SFTP_ENABLED="0",
+        IOT_MTLS_ENABLED="0",
+        DOCKER_HOST=f"unix://{folder}/none",  # or it would tidy up the user's containers
+        TMPDIR=str(folder),
+    )
+    log, command = folder / "emulator.log", [LAMBDA_PYTHON, "-m", "ministack"]
+    with (
+        log.open("w") as output,
+        background(command, env=variables, stdout=output, stderr=subprocess.STDOUT) as process,
+    ):
+
+        def answers():
+            assert process.poll() is None, log.read_text()
+            with suppress(OSError):
+                return get_json(f"{url}/_ministack/health")
+
+        eventually(answers, "the emulator to start")
+        yield url
+
+
+def adapt(template_path, **variables):
+    """Rewrite a built template, only where ministack differs from AWS."""
+    template = yaml.safe_load(template_path.read_text("utf-8"))
+    template["Globals"]["Function"]["Environment"]["Variables"] |= variables
+    for resource in template["Resources"].values():
+        for event in resource["Properties"].get("Events", {}).values():
+            event["Properties"].pop("ScalingConfig", None)  # it takes a Number parameter for text
+        for policy in resource["Properties"].get("Policies", []):
+            for statement in policy["PolicyDocument"]["Statement"]:
+                _adapt_statement(statement)
+    template_path.write_text(yaml.safe_dump(template), "utf-8")
+
+
+def _adapt_statement(statement):
+    actions = statement["Action"]
+    if "ses:SendEmail" in actions:  # ministack checks SES against this resource alone
+        statement["Resource"] = "*"
+    if "sqs:SendMessage" in actions:  # it wants an action that IAM does not have
+        actions.append("sqs:SendMessageBatch")
+    if "secretsmanager:GetSecretValue" in actions:  # its Ref gives a secret's name, not its ARN
+        statement["Resource"] = {"Fn::GetAtt": [statement["Resource"]["Ref"], "Id"]}

@@ -1,0 +1,64 @@
+"""What `sam build` makes, and what `sam local invoke` would do with it, short of Docker."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.deploy import lambda_runtime
+from tests.deploy.processes import FOREWARN, background, free_port, get_json, output_of
+from tests.deploy.sam import ROOT, SAM, environment
+from tests.test_events import follow_one_mail
+
+LAMBDA_MAX_BYTES = 250 * 2**20  # a function and its layers, unzipped
+ELF_MACHINES = {"x86_64": 62, "aarch64": 183}
+
+
+@pytest.fixture
+def layer(project):
+    return project / ".aws-sam/build/CoreLayer/python"
+
+
+def test_the_layer_leaves_a_third_of_lambdas_room_free(layer):
+    size = sum(path.stat().st_size for path in layer.rglob("*") if path.is_file())
+    assert size < LAMBDA_MAX_BYTES * 2 / 3
+
+
+def test_every_compiled_module_is_there_for_both_architectures(layer):
+    modules = {path.parent / path.name.partition(".")[0] for path in layer.rglob("*.so*")}
+    assert modules
+    for module in modules:
+        for architecture, machine in ELF_MACHINES.items():
+            binary = module.with_suffix(f".cpython-313-{architecture}-linux-gnu.so").read_bytes()
+            assert int.from_bytes(binary[18:20], "little") == machine
+
+
+def test_every_module_has_bytecode_that_outlives_its_timestamp(layer):
+    sources = list(layer.rglob("*.py"))
+    assert layer / "forewarn/wiring.py" in sources
+    for path in sources:
+        bytecode = (path.parent / f"__pycache__/{path.stem}.cpython-313.pyc").read_bytes()
+        assert bytecode[4] == 1, path  # PEP 552: by hash, unchecked
+
+
+def test_the_built_functions_run_their_samples_against_forewarn_local(project, layer, tmp_path):
+    port, env_file = str(free_port()), tmp_path / "env.json"
+    env_file.write_text((ROOT / "events/env.json").read_text().replace("8025", port))
+    ask_sam = [SAM.with_name("python"), ROOT / "tests/deploy/sam_variables.py", env_file]
+    variables = json.loads(output_of(*ask_sam, cwd=project, env=environment()))
+    opt = {"PYTHONPATH": str(layer), "CONTENT_PATH": str(ROOT / "layers/content")}
+
+    def run(function, event):
+        name = f"{function.title()}Function"
+        assert variables[name]["AWS_ENDPOINT_URL"] == url
+        code = project / ".aws-sam/build" / name
+        return lambda_runtime.invoke(code, variables[name] | opt, event)
+
+    command = [FOREWARN, "local", "--manual", "--port", port, "--json"]
+    with background(command, cwd=ROOT, stdout=subprocess.PIPE) as local:
+        url = json.loads(local.stdout.readline())["url"]
+        follow_one_mail(
+            run,
+            get=lambda path: get_json(url + path),
+            mailed=lambda: [m["to"].partition("@")[0] for m in get_json(f"{url}/_local/mail")],
+        )
