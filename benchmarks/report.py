@@ -15,13 +15,13 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from forewarn.domain.audit import Case, View
+from forewarn.domain.audit import AuditContext, AuditInput
 from forewarn.domain.contact import Contact, Suppression
-from forewarn.domain.control import Rules
-from forewarn.domain.message import NEVER, Fact, Message, reminder_key
+from forewarn.domain.control import PlanningState
+from forewarn.domain.message import NEVER, DeliveryEvent, Message, reminder_key
 from forewarn.domain.reminders import DAY
-from forewarn.domain.settings import Reminders, Sender, Settings
-from forewarn.domain.subscription import Subscription, Tracked
+from forewarn.domain.settings import Mailbox, Reminders, Settings
+from forewarn.domain.subscription import Subscription, SubscriptionRecord
 from forewarn.domain.values import in_utc
 from forewarn_cli.reports import report, totals
 
@@ -29,23 +29,25 @@ NOW = datetime(2027, 6, 20, tzinfo=UTC)
 LEADS = (30, 7, 1)
 
 
-def cases(count: int, sums: totals.Totals) -> Iterator[Case]:
+def cases(count: int, sums: totals.Totals) -> Iterator[AuditInput]:
     for n in range(count):
         name, address, expiry = f"S{n}", f"reader{n}@example.com", NOW.date() + (n % 61 - 30) * DAY
         records = {}
         for lead in LEADS:
             at = in_utc(expiry - lead * DAY).replace(hour=9)
             if at < NOW and (n % 100 or lead != LEADS[0]):
-                key, facts = reminder_key(name, expiry, lead), {"delivered": Fact(at)}
+                key, facts = reminder_key(name, expiry, lead), {"delivered": DeliveryEvent(at)}
                 records[key] = Message(key, "", address, at, NEVER, "sent", sent_at=at, facts=facts)
         totals.add_mail(sums, records.values(), NOW)
         contact = Contact("", address, suppression=None if n % 10 else Suppression("bounce", NOW))
         subscription = Subscription(name, address, expiry, True, f"Reader {n}", "Annual")
-        yield Case(Tracked(subscription, NOW - 365 * DAY), contact, records)
+        yield AuditInput(SubscriptionRecord(subscription, NOW - 365 * DAY), contact, records)
 
 
 def measure(count: int, out: Path) -> dict[str, float]:
-    view = View(Settings(Sender("billing@example.com"), Reminders(LEADS)), Rules(), NOW)
+    view = AuditContext(
+        Settings(Mailbox("billing@example.com"), Reminders(LEADS)), PlanningState(), NOW
+    )
     sums, started = totals.Totals(NOW.date() - 30 * DAY, NOW.date() + 30 * DAY), time.process_time()
     report.write_csv(sums, cases(count, sums), view, out)
     report.write_page(sums, view, out)

@@ -20,7 +20,7 @@ from benchmarks.fleet import Fleet
 from benchmarks.triggers import Triggers
 from forewarn.adapters import control_store
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.control import Switch, resume
+from forewarn.domain.control import SendingState, resume
 from forewarn.wiring import now
 from forewarn_cli.local import stack as local_stack
 from forewarn_cli.local import template
@@ -69,7 +69,7 @@ def running(settings: str = SETTINGS, table: Path | None = None) -> Iterator[Rig
         tables = undo.enter_context(dynalite.serving(folder / "tables"))
         client = partial(local_session().client, endpoint_url=tables.url)
         rt = operator_runtime(client, template.outputs(), content)
-        control_store.change(rt, Switch, resume)
+        control_store.change(rt, SendingState, resume)
         variables = {name: value for name, value in stack.variables.items() if name != "THREADS"}
         variables["AWS_ENDPOINT_URL_DYNAMODB"] = tables.url
         # A deployed layer holds bytecode, whatever this shell says about writing it.

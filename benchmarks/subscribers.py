@@ -14,12 +14,12 @@ from benchmarks import dynalite
 from benchmarks.dynalite import Dynalite
 from forewarn.adapters import ledger, subscription_store, table
 from forewarn.adapters.codec import Item, encode
+from forewarn.adapters.runtime import batched
 from forewarn.domain import contact as contacts
 from forewarn.domain import planning, reminders
 from forewarn.domain.settings import Settings
 from forewarn.domain.subscription import Subscription, write
 from forewarn.wiring import now
-from forewarn_cli.stack.batches import batched
 
 
 def people(
@@ -43,7 +43,7 @@ def store_planned(tables: Dynalite, given: Iterable[Subscription], settings: Set
         tracked = write(None, subscription, moment)
         term = reminders.term_of(tracked, settings.reminders)
         assert term
-        [step], reader = term.steps, contacts.blank(subscription.email)
+        [step], reader = term.steps, contacts.new_contact(subscription.email)
         nonce = secrets.token_urlsafe(9)
         message = planning.new_reminder(tracked, term, step, reader, settings, moment, nonce)
         tracked = replace(tracked, due_at=None, planned=(step.days_before,))

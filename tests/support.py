@@ -56,7 +56,7 @@ def deploy(stack, **sections):
     if "scan" not in stack.down:
         runner.scan(stack)  # the local stack leaves out scans that would find nothing
     (stack.rt.content[0] / "forewarn.toml").write_text(settings_text(**sections), "utf-8")
-    wiring.forget()
+    wiring.reset_caches()
     runner.scan(stack)
 
 
@@ -90,7 +90,7 @@ def run(stack, until=None, **duration):
 
 
 def letters(stack, last=0):
-    return [inbox.letter(mail) for mail in stack.ses.mail[-last:]]
+    return [inbox.captured(mail) for mail in stack.ses.mail[-last:]]
 
 
 def recipients(stack):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from typer.main import get_command
 
-from forewarn.domain.settings import Sender, Settings
+from forewarn.domain.settings import Mailbox, Settings
 from forewarn.domain.subscription import PARSERS
 from forewarn_cli.local import template
 from forewarn_cli.main import build_app
@@ -26,7 +26,7 @@ def offered():
     for function in template.functions().values():
         for method, path in map(str.split, function.routes):
             yield path, [method]
-    for name, section in vars(Settings(Sender(""))).items():
+    for name, section in vars(Settings(Mailbox(""))).items():
         if is_dataclass(section):
             yield f"[{name}]", [field.name for field in fields(section)]
     yield "subscription", PARSERS

@@ -12,7 +12,7 @@ from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
 from forewarn.adapters import contact_store, table
-from forewarn.domain.contact import Contact, blank
+from forewarn.domain.contact import Contact, new_contact
 from forewarn_cli.local import runner
 from forewarn_cli.local.fakes import aws
 from tests.support import START, api, http, letters, link_in
@@ -93,5 +93,5 @@ def heading(reply):
 
 
 def mark_erased(stack, address):
-    erased = Contact(blank(address).key, erased_at=START)
+    erased = Contact(new_contact(address).key, erased_at=START)
     table.change(stack.rt, contact_store.TABLE, erased.key, lambda _: erased)

@@ -7,12 +7,12 @@ from html.parser import HTMLParser
 import pytest
 
 from forewarn.adapters import ledger, subscription_store, table
-from forewarn.domain.audit import HELD, Case, View
-from forewarn.domain.contact import Suppression, blank
-from forewarn.domain.control import Rules
+from forewarn.domain.audit import HELD, AuditContext, AuditInput
+from forewarn.domain.contact import Suppression, new_contact
+from forewarn.domain.control import PlanningState
 from forewarn.domain.message import reminder_key
 from forewarn.domain.settings import parse_settings
-from forewarn.domain.subscription import Subscription, Tracked
+from forewarn.domain.subscription import Subscription, SubscriptionRecord
 from forewarn_cli.local import runner
 from forewarn_cli.reports import charts, report
 from forewarn_cli.reports.totals import Totals, count_of
@@ -272,14 +272,18 @@ def test_after_a_faulty_simulation_every_subscription_is_accounted_for(tmp_path)
 
 
 def test_neither_the_audits_memory_nor_the_page_grows_with_the_subscriptions(tmp_path):
-    view = View(parse_settings(settings_text(reminders={"days_before": [3]})), Rules(), START)
+    view = AuditContext(
+        parse_settings(settings_text(reminders={"days_before": [3]})), PlanningState(), START
+    )
 
     def cases(count):
         for n in range(count):
             address, expiry = f"r{n}@example.com", START.date() + timedelta(days=n % 40 - 20)
-            contact = replace(blank(address), suppression=Suppression("bounce", START))
-            tracked = Tracked(Subscription(f"S{n}", address, expiry), START - timedelta(days=99))
-            yield Case(tracked, contact, {})
+            contact = replace(new_contact(address), suppression=Suppression("bounce", START))
+            tracked = SubscriptionRecord(
+                Subscription(f"S{n}", address, expiry), START - timedelta(days=99)
+            )
+            yield AuditInput(tracked, contact, {})
 
     def measure(count):
         totals = Totals(date(2027, 5, 1), date(2027, 8, 1))

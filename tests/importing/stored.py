@@ -8,7 +8,7 @@ from typing import Any
 
 from forewarn.adapters import subscription_store, table
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.subscription import Tracked
+from forewarn.domain.subscription import SubscriptionRecord
 
 HEADER = "id,email,expires_at,status\n"
 OPERATIONS = ("get_item", "batch_get_item", "put_item", "scan")
@@ -18,7 +18,7 @@ def people(count: int, first: int = 0, expiry: str = "2037-06-30", status: str =
     return "".join(f"{n},p{n}@example.com,{expiry},{status}\n" for n in range(first, first + count))
 
 
-def everything(rt: Runtime) -> dict[str, Tracked]:
+def everything(rt: Runtime) -> dict[str, SubscriptionRecord]:
     items, more = table.scan_page(rt, subscription_store.TABLE)
     assert more is None
     return {item["pk"]["S"]: table.read_item(subscription_store.TABLE, item) for item in items}

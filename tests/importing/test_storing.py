@@ -93,7 +93,7 @@ def test_a_new_date_leaves_an_opt_out_and_a_suppression_in_place(rt, rows):
 
 def test_a_paid_verdict_is_kept_but_never_replaces_one_or_condemns_a_proven_address(rt, rows):
     paid = contacts.Verdict("risky", "zerobounce", rt.now())
-    contact_store.change(rt, "b@example.com", lambda c: contacts.judge(c, paid))
+    contact_store.change(rt, "b@example.com", lambda c: contacts.store_verdict(c, paid))
     contact_store.change(rt, "c@example.com", lambda c: contacts.note_delivery(c, rt.now()))
     store_rows(rt, rows("id,email,expires,confirmed\nd,d@example.com,never,yes\n"))
     lines = "".join(f"{name},{name}@example.com,0,1,0\n" for name in "abcd")

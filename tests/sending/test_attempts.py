@@ -9,7 +9,7 @@ import pytest
 
 from forewarn.adapters import ledger, queues, ses, table
 from forewarn.domain import message as messages
-from forewarn.domain.message import Outcome
+from forewarn.domain.message import SendOutcome
 from forewarn.wiring import clients, now
 from forewarn_cli.local import runner
 from forewarn_cli.local.fakes import aws
@@ -163,7 +163,7 @@ def test_an_earlier_attempts_outcome_cannot_settle_a_later_one(stack):
     queue_mail(stack)
     first = only_message(stack)
     second = replace(first, state="sending", attempt=2)
-    refusal = Outcome("refused", cause="rate")
+    refusal = SendOutcome("refused", cause="rate")
     assert messages.settle(second, first, refusal, now(), "hold") is None
     assert messages.settle(second, second, refusal, now(), "hold").attempt == 3
 

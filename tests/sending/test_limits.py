@@ -9,7 +9,7 @@ import pytest
 
 from forewarn.adapters import control_store, ledger
 from forewarn.domain import control
-from forewarn.domain.control import Heard, Switch
+from forewarn.domain.control import FeedbackStats, SendingState
 from forewarn_cli.local import runner
 from tests.support import (
     at,
@@ -74,7 +74,9 @@ def test_a_pause_reaches_a_worker_in_the_middle_of_its_batch(start):
     subscribe_many(stack, 6)
 
     def pause():
-        control_store.change(stack.rt, Switch, lambda switch: control.pause(switch, "operator"))
+        control_store.change(
+            stack.rt, SendingState, lambda switch: control.pause(switch, "operator")
+        )
 
     once(stack, lambda call: call.action == "ses:SendEmail", pause)
     run(stack, "06-20 10:00")
@@ -120,7 +122,7 @@ def test_a_day_without_ses_leaves_five_mails_in_doubt_and_the_rest_go_afterwards
 
 @pytest.mark.parametrize(("spacing", "tripped"), [(24, True), (25, False)])
 def test_the_breaker_counts_unknowns_among_the_last_hundred(spacing, tripped):
-    switch = Switch(paused=False)
+    switch = SendingState(paused=False)
     for number in range(5):
         switch = control.note_unknowns(switch, number * spacing)
     assert switch.tripped == tripped
@@ -138,11 +140,13 @@ def test_the_breaker_counts_unknowns_among_the_last_hundred(spacing, tripped):
     ],
 )
 def test_the_reputation_guard_acts_below_ses_own_thresholds(mails, bounces, complaints, at_risk):
-    assert bool(control.reputation_risk(Heard(None, mails, bounces, complaints))) == at_risk
+    assert bool(control.reputation_risk(FeedbackStats(None, mails, bounces, complaints))) == at_risk
 
 
 def test_bounces_pause_sending_until_an_operator_resumes(stack):
-    control_store.change(stack.rt, Heard, lambda heard: replace(heard, mails=199, bounces=7))
+    control_store.change(
+        stack.rt, FeedbackStats, lambda heard: replace(heard, mails=199, bounces=7)
+    )
     queue_mail(stack, "bounce")
     run(stack, minutes=1)
     queue_mail(stack, "ann")

@@ -9,15 +9,19 @@ import pytest
 from forewarn.adapters import codec, control_store, table
 from forewarn.domain.contact import Contact
 from forewarn.domain.errors import UnreadableItem
-from forewarn.domain.mail import Body, Receipt
+from forewarn.domain.mail import Body, RequestRecord
 from forewarn.domain.message import Message
-from forewarn.domain.subscription import Tracked
+from forewarn.domain.subscription import SubscriptionRecord
 from forewarn_cli.local.fakes import aws
 from tests.support import api, http, letters, queue_mail, recipients, run, subscribe
 
 DERIVED = {"pk", "format", "lane", "address", "ttl"}
-KINDS = {"SubscriptionsTable": Tracked, "ContactsTable": Contact, "MessagesTable": Message}
-PREFIXED = {"body": Body, "receipt": Receipt}
+KINDS = {
+    "SubscriptionsTable": SubscriptionRecord,
+    "ContactsTable": Contact,
+    "MessagesTable": Message,
+}
+PREFIXED = {"body": Body, "receipt": RequestRecord}
 PREFIXED |= {key: kind for kind, key in control_store.KEYS.items()}
 
 

@@ -6,20 +6,22 @@ import typer
 
 from forewarn.adapters import control_store
 from forewarn.domain import control
-from forewarn.domain.control import Heard, Switch
+from forewarn.domain.control import FeedbackStats, SendingState
 from forewarn.domain.errors import BadInput
 from forewarn_cli.commands.flags import JsonOption, YesOption
 from forewarn_cli.operations import resolve as resolving
 from forewarn_cli.operations.resume import waiting_now
 from forewarn_cli.output import terminal
-from forewarn_cli.output.formatting import counted
+from forewarn_cli.output.formatting import plural
 from forewarn_cli.stack.connection import Target, connect
 
 
 def pause(target: Target, json: JsonOption = False) -> None:
     """Stop all mail and all paid checks, within a second or two. What falls due waits."""
     rt = connect(target)
-    control_store.change(rt, Switch, lambda s: s if s.paused else control.pause(s, "operator"))
+    control_store.change(
+        rt, SendingState, lambda s: s if s.paused else control.pause(s, "operator")
+    )
     if json:
         terminal.print_json({"paused": True})
     else:
@@ -29,21 +31,23 @@ def pause(target: Target, json: JsonOption = False) -> None:
 def resume(target: Target, yes: YesOption = False, json: JsonOption = False) -> None:
     """Say what would go out, ask, and start sending. A new stack is paused."""
     rt = connect(target)
-    switch, waiting = control_store.get(rt, Switch), {}
+    switch, waiting = control_store.get(rt, SendingState), {}
     if switch.paused:
         waiting = waiting_now(rt)
         if switch.paused_by == "reputation":
             terminal.note(f"The reputation guard paused sending: {switch.note}.")
         terminal.note(
-            f"At once, up to {counted(waiting['reminders'], 'reminder')} and "
-            f"{counted(waiting['other_mail'], 'other mail')} will go, "
+            f"At once, up to {plural(waiting['reminders'], 'reminder')} and "
+            f"{plural(waiting['other_mail'], 'other mail')} will go, "
             f"from {rt.settings.sender.address}, and up to "
-            f"{counted(waiting['checks'], 'address', 'addresses')} will be checked."
+            f"{plural(waiting['checks'], 'address', 'addresses')} will be checked."
         )
         terminal.confirm("Start sending?", yes)
     if switch.paused and switch.paused_by == "reputation":  # or the next event would pause again
-        control_store.change(rt, Heard, lambda heard: Heard(heard.through, revision=heard.revision))
-    control_store.change(rt, Switch, control.resume)
+        control_store.change(
+            rt, FeedbackStats, lambda heard: FeedbackStats(heard.through, revision=heard.revision)
+        )
+    control_store.change(rt, SendingState, control.resume)
     if json:
         terminal.print_json({"paused": False, "was_paused": switch.paused, **waiting})
     else:
@@ -94,7 +98,7 @@ def resolve(
         doubtful = sum(message.state == "unknown" for message in held)
         risk = f" {doubtful:,} of them may already have arrived." if doubtful else ""
         terminal.confirm(
-            f"{'Resend' if resend else 'Drop'} {counted(len(held), 'message')}?{risk}", yes
+            f"{'Resend' if resend else 'Drop'} {plural(len(held), 'message')}?{risk}", yes
         )
         done = resolving.decide(rt, held, resend)
     letters = {}
@@ -104,7 +108,7 @@ def resolve(
     if json:
         terminal.print_json({"messages": rows, **({verb: done} if acting else {}), **letters})
     else:
-        listed = counted(len(held), "message is", "messages are")
+        listed = plural(len(held), "message is", "messages are")
         terminal.say(f"{done:,} {verb}." if acting else f"{listed} held.")
         for name, count in letters.items():
             terminal.say(f"{count:,} {name.replace('_', ' ')}.")

@@ -10,18 +10,17 @@ from typing import Annotated
 import typer
 from botocore.exceptions import BotoCoreError, ClientError
 
-from forewarn.adapters.runtime import Runtime
+from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain.errors import TryLater, UnreadableItem
 from forewarn_cli.commands.flags import JsonOption, YesOption
 from forewarn_cli.commands.rows import require_rows, watched
 from forewarn_cli.importing import Plan, carry_out, plan_import, preview
-from forewarn_cli.importing.planning import find_twins
+from forewarn_cli.importing.planning import likely_duplicates
 from forewarn_cli.output import terminal
 from forewarn_cli.reading import ReadOptions, read_file
 from forewarn_cli.reading.options import FileArgument
 from forewarn_cli.reading.output import json_line, rejects_file
 from forewarn_cli.reading.summary import Tally, describe, summary_as_json, tallied
-from forewarn_cli.stack.batches import batched
 from forewarn_cli.stack.connection import Target, connect
 
 ALLOW_CUTS = "--allow-mass-change"
@@ -75,7 +74,7 @@ def import_file(
     tally = Tally()
     with ExitStack() as held:
         reading = held.enter_context(read_file(file, options))
-        rt = connect(target)
+        rt = connect(target, bulk=True)
         with (
             rejects_file(rejects, file, reading.header) as refuse,
             watched(reading, "Comparing", tally, refuse) as rows,
@@ -84,7 +83,7 @@ def import_file(
         _tell(json, describe(reading, tally))
         require_rows(tally.good)
         has_status = "status" not in reading.defaulted
-        _tell(json, preview.describe_plan(plan, find_twins(rt, plan), has_status))
+        _tell(json, preview.describe_plan(plan, likely_duplicates(rt, plan), has_status))
         counts, written = plan.counts, 0
         if dry_run:
             _tell(json, ["This was a dry run: nothing was written."])

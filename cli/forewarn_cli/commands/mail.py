@@ -11,7 +11,7 @@ import typer
 from forewarn.adapters import control_store
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import values
-from forewarn.domain.control import Switch, stopped_by
+from forewarn.domain.control import SendingState, stopped_by
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import MAX_DAYS_BEFORE
 from forewarn.usecases import compose, queued_mail
@@ -108,5 +108,5 @@ def _queue(rt: Runtime, message_id: str | None, request: dict[str, Any], json: b
     else:
         done = "Queued" if created else f"Already {message.state}:"
         terminal.say(f"{done} {caller_id} for {message.to}. Follow it: forewarn show {caller_id}")
-    if created and stopped_by(control_store.get(rt, Switch), rt.now()):
+    if created and stopped_by(control_store.get(rt, SendingState), rt.now()):
         terminal.note("Sending is stopped, so it will wait. See `forewarn status` and `resume`.")

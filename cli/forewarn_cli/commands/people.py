@@ -10,17 +10,17 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain.address import parse_address
 from forewarn.domain.errors import BadInput, NotFound
 from forewarn.domain.reminders import CATEGORY
-from forewarn.domain.values import one_of, parse_keys, parse_slug, shown
+from forewarn.domain.values import one_of, parse_keys, parse_slug, quote
 from forewarn.usecases import lookup
 from forewarn_cli.commands.flags import JsonOption, YesOption
 from forewarn_cli.commands.rows import note_rejects, require_rows
 from forewarn_cli.operations import erase as erasing
 from forewarn_cli.operations import export as exporting
 from forewarn_cli.operations import suppress as suppressing
-from forewarn_cli.operations.suppress import Bar
+from forewarn_cli.operations.suppress import Block
 from forewarn_cli.output import terminal
 from forewarn_cli.output.errors import EXPECTED, explain
-from forewarn_cli.output.formatting import counted
+from forewarn_cli.output.formatting import plural
 from forewarn_cli.reading import read_options
 from forewarn_cli.reading.address_list import AddressList, Choice, read_addresses
 from forewarn_cli.reading.options import EncodingOption, SheetOption
@@ -86,7 +86,7 @@ def suppress(
     note_rejects(listed.refused[:REFUSED_SHOWN])
     require_rows(len(listed.addresses))
 
-    rt, bar = connect(target), Bar(kind, category or CATEGORY, lift)
+    rt, bar = connect(target, bulk=True), Block(kind, category or CATEGORY, lift)
     addresses = list(listed.addresses)
     wanted = suppressing.to_change(rt, addresses, bar)
     (terminal.note if json else terminal.say)(_preview(listed, wanted, bar))
@@ -128,12 +128,12 @@ def export(
     """
     if address is None and out is None:
         raise BadInput("name a folder with --out DIR, or one person's address")
-    rt = connect(target)
+    rt = connect(target, bulk=True)
     damaged: list[str] = []
     if address is None:
         parts = exporting.everything(rt, damaged)
     elif lookup.is_empty(person := lookup.gather(rt, parse_address(address))):
-        raise NotFound(f"nothing is stored for {shown(address)}; check the spelling")
+        raise NotFound(f"nothing is stored for {quote(address)}; check the spelling")
     else:
         parts = exporting.one_person(rt, person)
     if out is None:
@@ -164,8 +164,8 @@ def erase(
     rt = connect(target)
     person = lookup.gather(rt, address)
     others = erasing.other_addresses(rt, person)
-    found = f"{counted(len(person.subscriptions), 'subscription')} and "
-    terminal.note(f"{address} has {found}{counted(len(person.messages), 'message')}.")
+    found = f"{plural(len(person.subscriptions), 'subscription')} and "
+    terminal.note(f"{address} has {found}{plural(len(person.messages), 'message')}.")
     terminal.confirm("Erase this person for good?", yes)
     counts = erasing.erase(rt, address)
     is_an_id = subscription_store.get(rt, address) is not None
@@ -180,20 +180,18 @@ def erase(
         raise typer.Exit(1)
 
 
-def _preview(listed: AddressList, wanted: list[str], bar: Bar) -> str:
+def _preview(listed: AddressList, wanted: list[str], bar: Block) -> str:
     what = f"opt-out from {bar.category}" if bar.kind == "opt-out" else bar.kind
     same = len(listed.addresses) - len(wanted)
     parts = [f"{len(wanted):,} to {'lift' if bar.lift else 'record'} ({what})"]
     parts += [f"{same:,} that this does not change"] if same else []
-    parts += [f"{counted(listed.left_out, 'row')} left out by --where"] if listed.left_out else []
-    parts += [f"{counted(len(listed.refused), 'row')} refused"] if listed.refused else []
+    parts += [f"{plural(listed.left_out, 'row')} left out by --where"] if listed.left_out else []
+    parts += [f"{plural(len(listed.refused), 'row')} refused"] if listed.refused else []
     examples = f"\nSuch as: {', '.join(wanted[:3])}" if len(listed.addresses) > 1 and wanted else ""
-    return (
-        f"{counted(len(listed.addresses), 'address', 'addresses')}: {'; '.join(parts)}.{examples}"
-    )
+    return f"{plural(len(listed.addresses), 'address', 'addresses')}: {'; '.join(parts)}.{examples}"
 
 
-def _change(rt: Runtime, addresses: list[str], bar: Bar) -> int:
+def _change(rt: Runtime, addresses: list[str], bar: Block) -> int:
     changed = 0
     try:
         with terminal.progress("Writing", len(addresses)) as show:

@@ -10,9 +10,9 @@ import typer
 from forewarn import wiring
 from forewarn.adapters import control_store, ses
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.audit import View
-from forewarn.domain.capacity import UNLIMITED, Account, Budget
-from forewarn.domain.control import Rules, adopt
+from forewarn.domain.audit import AuditContext
+from forewarn.domain.capacity import UNLIMITED, Budget, SesLimits
+from forewarn.domain.control import PlanningState, apply_settings
 from forewarn.domain.errors import BadInput
 from forewarn.domain.reminders import DAY
 from forewarn.domain.settings import Settings, rules_fingerprint
@@ -21,13 +21,13 @@ from forewarn.domain.values import in_utc
 from forewarn_cli.commands.flags import ContentOption, JsonOption, parse_day
 from forewarn_cli.commands.rows import good_rows
 from forewarn_cli.output import labels, terminal
-from forewarn_cli.output.formatting import counted
+from forewarn_cli.output.formatting import plural
 from forewarn_cli.reading import ReadOptions
 from forewarn_cli.reading.summary import Tally
 from forewarn_cli.reports import forecast as forecasts
 from forewarn_cli.reports import forecast_inputs, forecast_output
 from forewarn_cli.reports import report as reporting
-from forewarn_cli.reports.load import stored_cases
+from forewarn_cli.reports.load import stored_inputs
 from forewarn_cli.reports.totals import Totals, count_of, outcomes_of
 from forewarn_cli.stack.connection import OPERATOR_SES, Target, connect
 from forewarn_cli.stack.content_check import checked_settings
@@ -57,7 +57,7 @@ def report(
     """
     since = parse_day("--from", first) if first else None
     until = parse_day("--to", last) if last else None
-    rt = connect(target)
+    rt = connect(target, bulk=True)
     today = rt.now().date()
     since = since or min(today, until or today) - USUAL_DAYS * DAY
     until = until or max(today, since) + USUAL_DAYS * DAY
@@ -103,25 +103,25 @@ def forecast(
     needs_stack = file is None or any(astuple(target))
     if first and needs_stack:
         raise BadInput("--start is for a file alone; a stack's forecast starts now")
-    rt = connect(target) if needs_stack else None
+    rt = connect(target, bulk=True) if needs_stack else None
     settings = rt.settings if rt and not content else checked_settings(content_folders(content))
     rt = rt and replace(rt, settings=settings)
     view = _view(rt, settings, first)
     account = ses.limits_in(rt.client(OPERATOR_SES).get_account()) if rt else None
     if quota:
-        account = Account(account.per_second if account else UNLIMITED, quota)
+        account = SesLimits(account.per_second if account else UNLIMITED, quota)
     spent = control_store.get(rt, Budget, control_store.month_of(view.now)).spent if rt else 0
 
-    outlook = forecasts.Outlook(view.now, days)
+    outlook = forecasts.Forecast(view.now, days)
     horizon = view.now.date() + (days + MAX_DAYS_BEFORE) * DAY
     tally = Tally()
     if file is not None:
         with good_rows(file, options, tally) as rows:
             forecasts.add_cases(
-                outlook, forecast_inputs.file_cases(rows, view.now, horizon, rt), view
+                outlook, forecast_inputs.file_inputs(rows, view.now, horizon, rt), view
             )
     elif rt:
-        forecasts.add_cases(outlook, stored_cases(rt, view.now.date(), horizon), view)
+        forecasts.add_cases(outlook, stored_inputs(rt, view.now.date(), horizon), view)
     if rt:
         forecasts.add_other_mail(outlook, forecast_inputs.queued_mail(rt))
     result = forecast_output.as_json(
@@ -133,28 +133,28 @@ def forecast(
     raise typer.Exit(1 if result["shortfalls"] or tally.refused else 0)
 
 
-def _view(rt: Runtime | None, settings: Settings, first: date | None) -> View:
+def _view(rt: Runtime | None, settings: Settings, first: date | None) -> AuditContext:
     if rt is None:
-        return View(settings, Rules(), in_utc(first) if first else wiring.now())
+        return AuditContext(settings, PlanningState(), in_utc(first) if first else wiring.now())
     now = rt.now()  # rules that differ from the stack's are taken as deployed at this moment
-    rules = adopt(
-        control_store.get(rt, Rules), rules_fingerprint(settings), "", now, scanned_at=now
+    rules = apply_settings(
+        control_store.get(rt, PlanningState), rules_fingerprint(settings), "", now, scanned_at=now
     )
-    return View(settings, rules, now)
+    return AuditContext(settings, rules, now)
 
 
 def _tell_totals(totals: Totals) -> None:
-    terms = counted(totals.verdicts.total(), "subscription term ends", "subscription terms end")
+    terms = plural(totals.verdicts.total(), "subscription term ends", "subscription terms end")
     terminal.say(f"{terms} from {totals.first} to {totals.last}.\n")
     for verdict, name in labels.VERDICTS.items():
         terminal.say(f"{count_of(totals, verdict):9,}  {name}")
         for outcome, count in outcomes_of(totals, verdict).items() if verdict != "missed" else ():
-            terminal.say(f"{count:15,}  {labels.said(outcome)}")
+            terminal.say(f"{count:15,}  {labels.label(outcome)}")
     if missed := totals.lists["missed"][:LINES_SHOWN]:
         terminal.say("\nMissed (`forewarn show ID` tells more):")
         rows = [(line.id, line.email, line.expires_on, line.steps) for line, _ in missed]
         terminal.print_table(["Id", "Address", "Expires", "Steps"], rows)
     if too_late := totals.steps["too_late"]:
-        terminal.say(f"\n{counted(too_late, 'reminder')} could not go in time.")
+        terminal.say(f"\n{plural(too_late, 'reminder')} could not go in time.")
     if unreachable := totals.flagged["unreachable"]:
         terminal.say(f"\n{unreachable:,} cannot be reached by mail; the page lists them.")

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 
 from forewarn.domain.errors import BadInput
 from forewarn_cli.output import terminal
-from forewarn_cli.output.formatting import counted
+from forewarn_cli.output.formatting import plural
 from forewarn_cli.reading import Reading, ReadOptions, Reject, Row, read_file
 from forewarn_cli.reading.output import explained
 from forewarn_cli.reading.summary import Tally, tallied
@@ -35,7 +35,7 @@ def good_rows(file: str, options: ReadOptions, tally: Tally) -> Iterator[Iterato
     note_rejects(tally.rejects)
     require_rows(tally.good)
     if tally.refused:
-        refused = counted(tally.refused, "row")
+        refused = plural(tally.refused, "row")
         terminal.note(f"Left out: {refused} that cannot be read; see `forewarn read`.")
 
 

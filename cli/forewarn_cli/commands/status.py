@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from forewarn.adapters import control_store
-from forewarn.domain.audit import View
-from forewarn.domain.control import Rules, Switch, stopped_by
+from forewarn.domain.audit import AuditContext
+from forewarn.domain.control import PlanningState, SendingState, stopped_by
 from forewarn.usecases import lookup
 from forewarn_cli.commands.flags import ContentOption, JsonOption
 from forewarn_cli.doctor import examination
@@ -52,9 +52,9 @@ def show(
     """
     rt = connect(target)
     person, message = lookup.find(rt, name)
-    view = View(rt.settings, control_store.get(rt, Rules), rt.now())
+    view = AuditContext(rt.settings, control_store.get(rt, PlanningState), rt.now())
     terms = showing.terms_of(person, view) if person else {}
-    stop = stopped_by(control_store.get(rt, Switch), view.now)
+    stop = stopped_by(control_store.get(rt, SendingState), view.now)
     if json:
         terminal.print_json(
             {
@@ -64,8 +64,8 @@ def show(
             }
         )
         return
-    parts = [showing.tell_person(person, terms, view)] if person else []
-    parts += [showing.tell_message(message)] if message else []
+    parts = [showing.format_person(person, terms, view)] if person else []
+    parts += [showing.format_message(message)] if message else []
     terminal.say("\n\n".join(map("\n".join, parts)))
     if stop:
         terminal.say(f"\nSending is {status_output.STOPS[stop]}.")

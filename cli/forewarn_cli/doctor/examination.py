@@ -11,7 +11,7 @@ from forewarn.domain.errors import ProviderDown, ProviderSilent
 from forewarn_cli.doctor import identity, sending, stack
 from forewarn_cli.doctor.finding import Finding
 from forewarn_cli.output.errors import EXPECTED, explain
-from forewarn_cli.output.formatting import counted
+from forewarn_cli.output.formatting import plural
 from forewarn_cli.output.terminal import one_row
 
 PROBLEMS = ("fail", "error")
@@ -51,4 +51,4 @@ def lines(finding: Finding) -> Iterator[str]:
 def summary(findings: Sequence[Finding]) -> str:
     levels = Counter(finding.level for finding in findings)
     unmade = f", {levels['error']} not checked" if levels["error"] else ""
-    return f"{counted(levels['fail'], 'problem')}, {counted(levels['warn'], 'warning')}{unmade}."
+    return f"{plural(levels['fail'], 'problem')}, {plural(levels['warn'], 'warning')}{unmade}."

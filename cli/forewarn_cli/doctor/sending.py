@@ -7,8 +7,8 @@ from datetime import datetime
 
 from forewarn.adapters import control_store, ses
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.capacity import UNLIMITED, Account, limits_of
-from forewarn.domain.control import Heard
+from forewarn.domain.capacity import UNLIMITED, SesLimits, limits_of
+from forewarn.domain.control import FeedbackStats
 from forewarn_cli.doctor.finding import Finding
 from forewarn_cli.output import terminal
 from forewarn_cli.stack.connection import OPERATOR_SES
@@ -45,7 +45,7 @@ def round_trip(rt: Runtime, wait_seconds: int) -> Iterator[Finding]:
     if not wait_seconds:
         yield Finding("round_trip", "skipped", "No test mail was sent (--wait 0).")
         return
-    before, sent_at = control_store.get(rt, Heard).through, rt.now()
+    before, sent_at = control_store.get(rt, FeedbackStats).through, rt.now()
     outcome = ses.probe(rt)
     if outcome.result != "accepted":
         what = "gave no answer to" if outcome.result == "unknown" else "refused"
@@ -70,14 +70,14 @@ def _hear_event(rt: Runtime, before: datetime | None, sent_at: datetime, seconds
     with terminal.progress("Waiting for SES's event", seconds) as waited:
         for second in range(seconds):
             time.sleep(1)
-            through = control_store.get(rt, Heard).through
+            through = control_store.get(rt, FeedbackStats).through
             if through and (through != before or through == sent_at):
                 return True
             waited(second + 1)
     return False
 
 
-def _quota(rt: Runtime, allowed: Account) -> Finding:
+def _quota(rt: Runtime, allowed: SesLimits) -> Finding:
     ours = limits_of(rt.settings.delivery, allowed)
     daily = "any number" if allowed.per_day == UNLIMITED else f"{allowed.per_day:,}"
     text = f"SES allows {daily} a day and {allowed.per_second:g} a second"

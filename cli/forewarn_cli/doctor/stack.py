@@ -10,26 +10,28 @@ from forewarn.adapters import control_store, secret_store
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.validators import zerobounce
 from forewarn.domain.capacity import Budget
-from forewarn.domain.control import Pulse, Switch, stopped_by
+from forewarn.domain.control import Heartbeat, SendingState, stopped_by
 from forewarn.domain.errors import BadContent
 from forewarn.domain.settings import FREE_PROVIDER
 from forewarn_cli.doctor.finding import Finding
 from forewarn_cli.operations import status as status_output
-from forewarn_cli.output.formatting import counted, when
+from forewarn_cli.output.formatting import format_time, plural
 from forewarn_cli.stack.content_check import checked_settings
 
 SPARE_WORKERS = 10  # for the scan, the API and the links, which have no limit of their own
 
 
 def scan(rt: Runtime) -> Iterator[Finding]:
-    scanned_at = control_store.get(rt, Pulse).scanned_at
+    scanned_at = control_store.get(rt, Heartbeat).scanned_at
     if status_output.scan_is_silent(scanned_at, rt.now()):
-        text = f"The last scan was at {when(scanned_at)}." if scanned_at else "No scan has run."
+        text = (
+            f"The last scan was at {format_time(scanned_at)}." if scanned_at else "No scan has run."
+        )
         fix = "After a deploy, wait a minute. Else see docs/runbook.md#scan-not-running"
         yield Finding("scan", "fail", text, fix)
     else:
         yield Finding("scan", "ok", "The scan is running.")
-    if stop := stopped_by(control_store.get(rt, Switch), rt.now()):
+    if stop := stopped_by(control_store.get(rt, SendingState), rt.now()):
         text = f"Sending is {status_output.STOPS[stop]}."
         if stop in status_output.BY_HAND:
             yield Finding("switch", "warn", text)
@@ -115,7 +117,7 @@ def _zerobounce(rt: Runtime, budget_left: int) -> Finding:
     balance = zerobounce.credits_left(rt)
     if balance < 0:
         return Finding("validator", "fail", "ZeroBounce does not accept the stored key.", store)
-    text = f"ZeroBounce accepts the key, which has {counted(balance, 'credit')}."
+    text = f"ZeroBounce accepts the key, which has {plural(balance, 'credit')}."
     if balance < budget_left:
         fix = f"Buy more: the month's budget allows another {budget_left:,} checks."
         return Finding("validator", "warn" if balance else "fail", text, fix)

@@ -1,17 +1,18 @@
 """What one row would do to what is stored."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
 from forewarn.adapters import contact_store, subscription_store, table
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.address import address_key
-from forewarn.domain.contact import Contact, Verdict, blank, is_proven, judge
-from forewarn.domain.subscription import Subscription, Tracked, is_stale, merge
+from forewarn.domain.contact import (
+    Contact,
+    import_verdict,
+)
+from forewarn.domain.subscription import Subscription, SubscriptionRecord, is_stale, merge
 from forewarn.domain.values import in_utc
 from forewarn_cli.reading import Row
-from forewarn_cli.stack.batches import patiently
 
 OUTCOMES = ("added", "changed", "unchanged", "ended", "reactivated", "moved_earlier")
 LEFT_ALONE = ("stale", "erased")
@@ -21,7 +22,7 @@ CUTS = ("ended", "moved_earlier")
 @dataclass(frozen=True, slots=True)
 class Change:
     outcome: str  # one of OUTCOMES or LEFT_ALONE
-    seen: Tracked | None
+    seen: SubscriptionRecord | None
     new: Subscription
     verdict: str | None = None  # one that the contact lacks
 
@@ -32,25 +33,15 @@ def writes_subscription(change: Change) -> bool:
 
 def compare(rt: Runtime, rows: Sequence[Row]) -> list[Change]:
     ids = [row.given["id"] for row in rows]
-    stored = patiently(lambda: table.get_many(rt, subscription_store.TABLE, ids))
+    stored = table.get_many(rt, subscription_store.TABLE, ids)
     changes = [_change(stored.get(row.given["id"]), row) for row in rows]
-    known = contacts_of(rt, (c.new.email for c in changes if writes_subscription(c) or c.verdict))
+    known = contact_store.get_many(
+        rt, (c.new.email for c in changes if writes_subscription(c) or c.verdict)
+    )
     return [_with_contact(c, known.get(c.new.email), rt.now()) for c in changes]
 
 
-def contacts_of(rt: Runtime, addresses: Iterable[str]) -> dict[str, Contact]:
-    keys = {address: address_key(address) for address in addresses}
-    found = patiently(lambda: table.get_many(rt, contact_store.TABLE, keys.values()))
-    return {address: found.get(key) or blank(address) for address, key in keys.items()}
-
-
-def with_verdict(contact: Contact, result: str, now: datetime) -> Contact | None:
-    if result == "invalid" and is_proven(contact):
-        return None
-    return judge(contact, Verdict(result, by="import", at=now))
-
-
-def _change(seen: Tracked | None, row: Row) -> Change:
+def _change(seen: SubscriptionRecord | None, row: Row) -> Change:
     old = seen.subscription if seen else None
     new = merge(old, row.given)
     verdict = None if row.verdict == "invalid" and new.confirmed else row.verdict
@@ -60,7 +51,7 @@ def _change(seen: Tracked | None, row: Row) -> Change:
 def _with_contact(change: Change, contact: Contact | None, now: datetime) -> Change:
     if contact and contact.erased_at:
         return Change("erased", change.seen, change.new)
-    if contact and change.verdict and not with_verdict(contact, change.verdict, now):
+    if contact and change.verdict and not import_verdict(contact, change.verdict, now):
         return Change(change.outcome, change.seen, change.new)
     return change
 

@@ -11,19 +11,19 @@ from functools import partial
 from typing import IO
 
 from forewarn.adapters import subscription_store, table
-from forewarn.adapters.runtime import Runtime
+from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain.values import in_utc
 from forewarn_cli.importing.changes import CUTS, Change, compare, writes_subscription
 from forewarn_cli.reading import Reject, Row
 from forewarn_cli.stack import table_scan
-from forewarn_cli.stack.batches import batched, patiently, streamed
+from forewarn_cli.stack.batches import stream_map
 
 SAFE_PERCENT = 5
 EXAMPLES = 3
 
 
 @dataclass(frozen=True)
-class Cut:
+class MassChange:
     """More of a source ended or moved earlier than an ordinary day explains."""
 
     source: str
@@ -35,7 +35,7 @@ class Cut:
 class Plan:
     counts: Mapping[str, int]  # by outcome, and by whatever else deserves a mention
     examples: Mapping[str, Sequence[Change]]  # by outcome
-    cuts: Sequence[Cut]
+    cuts: Sequence[MassChange]
     unidentified: Reject | None  # the refused row for whose sake nothing missing is ended
     size: int  # of `changes`
     changes: Callable[[], Iterator[Change]]  # only those that write something
@@ -63,7 +63,7 @@ def plan_import(
     with tempfile.TemporaryFile() as spool:
         tally = _Tally(spool)
         good = batched(_good_rows(rows, tally, end_missing), table.PAGE)
-        for changes in streamed(rt, partial(compare, rt), good):
+        for changes in stream_map(rt, partial(compare, rt), good):
             _count(tally, changes)
         ending = tally.sources if end_missing and not tally.unidentified else set()
         # The file's own rows are part of their sources, so cuts that are small among them need
@@ -80,14 +80,14 @@ def plan_import(
         )
 
 
-def find_twins(rt: Runtime, plan: Plan) -> Iterator[tuple[str, str]]:
+def likely_duplicates(rt: Runtime, plan: Plan) -> Iterator[tuple[str, str]]:
     """Ids to be added, each with that of a stored subscription which looks like the same one.
 
     A file whose ids have changed adds everyone again, so a few of the added are enough to tell.
     """
     for change in plan.examples.get("added", ()):
         new = change.new
-        for tracked in patiently(partial(subscription_store.of_address, rt, new.email)):
+        for tracked in subscription_store.of_address(rt, new.email):
             old = tracked.subscription
             if old.status == new.status == "active" and old.expires_at == new.expires_at:
                 yield new.id, old.id
@@ -135,9 +135,9 @@ def _count(tally: _Tally, changes: Sequence[Change]) -> None:
         pickle.dump(writes, tally.spool)
 
 
-def _cuts(tally: _Tally) -> list[Cut]:
+def _cuts(tally: _Tally) -> list[MassChange]:
     return [
-        Cut(source, count, tally.running[source])
+        MassChange(source, count, tally.running[source])
         for source, count in sorted(tally.cut.items())
         if count * 100 > tally.running[source] * SAFE_PERCENT
     ]

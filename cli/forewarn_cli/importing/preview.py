@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from forewarn.domain.values import shown
+from forewarn.domain.values import quote
 from forewarn_cli.importing.changes import CUTS, OUTCOMES, Change
 from forewarn_cli.importing.planning import SAFE_PERCENT, Plan
 from forewarn_cli.reading.summary import in_words
@@ -44,13 +44,13 @@ def describe_plan(plan: Plan, twins: Iterable[tuple[str, str]], has_status: bool
         )
     for new, old in twins:
         yield (
-            f"Warning: {shown(new)} would be added, but {shown(old)} has the same address and "
+            f"Warning: {quote(new)} would be added, but {quote(old)} has the same address and "
             "expiry. If the file's ids have changed, people will be reminded twice."
         )
     for cut in plan.cuts:
         yield (
             f"Warning: {cut.count:,} of the {cut.running:,} running subscriptions of source "
-            f"{shown(cut.source)} would be ended or moved earlier. That is more than "
+            f"{quote(cut.source)} would be ended or moved earlier. That is more than "
             f"{SAFE_PERCENT}%, as with a file that is cut off or stale."
         )
 
@@ -60,7 +60,7 @@ def _said(outcome: str) -> str:
 
 
 def _example(change: Change) -> str:
-    text = shown(change.new.id)
+    text = quote(change.new.id)
     if change.seen and (old := change.seen.subscription.expires_at) != change.new.expires_at:
         text += f", from {in_words(old)} to {in_words(change.new.expires_at)}"
     return text

@@ -5,17 +5,18 @@ from collections.abc import Generator, Iterable, Iterator
 from functools import partial
 
 from forewarn.adapters import contact_store, subscription_store, table
-from forewarn.adapters.runtime import Runtime
-from forewarn.domain.subscription import Tracked, write
-from forewarn_cli.importing.changes import Change, contacts_of, with_verdict, writes_subscription
+from forewarn.adapters.runtime import Runtime, batched
+from forewarn.domain.contact import import_verdict
+from forewarn.domain.subscription import SubscriptionRecord, write
+from forewarn_cli.importing.changes import Change, writes_subscription
 from forewarn_cli.importing.planning import plan_import
 from forewarn_cli.reading import Reject, Row
-from forewarn_cli.stack.batches import batched, patiently, streamed
+from forewarn_cli.stack.batches import stream_map
 
 
 def carry_out(rt: Runtime, changes: Iterable[Change]) -> Generator[tuple[Change, str], None, None]:
     """Each change once it is done, with its outcome: as planned, `erased` or `overtaken`."""
-    return streamed(rt, partial(_apply, rt), _unless_erased(rt, changes))
+    return stream_map(rt, partial(_apply, rt), _unless_erased(rt, changes))
 
 
 def store_rows(rt: Runtime, rows: Iterable[Row | Reject]) -> Counter[str]:
@@ -31,7 +32,7 @@ def store_rows(rt: Runtime, rows: Iterable[Row | Reject]) -> Counter[str]:
 def _unless_erased(rt: Runtime, changes: Iterable[Change]) -> Iterator[tuple[Change, bool]]:
     """Asked again just before writing, since the plan may be many minutes old."""
     for batch in batched(changes, table.PAGE):
-        known = contacts_of(rt, (change.new.email for change in batch))
+        known = contact_store.get_many(rt, (change.new.email for change in batch))
         for change in batch:
             yield change, known[change.new.email].erased_at is None
 
@@ -42,9 +43,9 @@ def _apply(rt: Runtime, work: tuple[Change, bool]) -> tuple[Change, str]:
         return change, "erased"
     # The verdict goes first: once the subscription is there, the scan may pay for a check.
     if change.verdict:
-        rule = partial(with_verdict, result=change.verdict, now=rt.now())
-        patiently(lambda: contact_store.change(rt, change.new.email, rule))
-    if writes_subscription(change) and not patiently(lambda: _store(rt, change)):
+        rule = partial(import_verdict, result=change.verdict, now=rt.now())
+        contact_store.change(rt, change.new.email, rule)
+    if writes_subscription(change) and not _store(rt, change):
         return change, "overtaken"
     return change, change.outcome
 
@@ -52,9 +53,9 @@ def _apply(rt: Runtime, work: tuple[Change, bool]) -> tuple[Change, str]:
 def _store(rt: Runtime, change: Change) -> bool:
     """False if the owner's fields were written since the plan, for that write is the newer."""
     planned_from = change.seen and change.seen.subscription
-    latest: list[Tracked | None] = []
+    latest: list[SubscriptionRecord | None] = []
 
-    def rule(stored: Tracked | None) -> Tracked | None:
+    def rule(stored: SubscriptionRecord | None) -> SubscriptionRecord | None:
         latest.append(stored)
         if (stored and stored.subscription) != planned_from:
             return None

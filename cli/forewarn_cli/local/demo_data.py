@@ -10,7 +10,7 @@ from pathlib import Path
 from forewarn.adapters import contact_store, ledger, subscription_store, table
 from forewarn.domain.contact import opt_out
 from forewarn.domain.reminders import CATEGORY
-from forewarn.domain.subscription import Tracked, write
+from forewarn.domain.subscription import SubscriptionRecord, write
 from forewarn.wiring import now
 from forewarn_cli.local.state import Stack
 
@@ -80,7 +80,7 @@ def readers() -> Callable[[Stack], None]:
     return answer
 
 
-def _renew(tracked: Tracked | None) -> Tracked | None:
+def _renew(tracked: SubscriptionRecord | None) -> SubscriptionRecord | None:
     if tracked is None or (expiry := tracked.subscription.expires_at) is None:
         return None
     term = timedelta(days=365 if tracked.subscription.plan == "Annual" else 30)

@@ -13,6 +13,7 @@ from forewarn_cli.local.fakes.wire import Reply, Request, json_reply
 from forewarn_cli.local.state import Stack
 from forewarn_cli.local.template import outputs, resolve
 from forewarn_cli.output import pages
+from forewarn_cli.output.captured import CapturedMail
 from forewarn_cli.stack.connection import WORKER_LIMITS
 
 INBOX_LENGTH = 200
@@ -89,9 +90,9 @@ def _keep_pulse(stack: Stack) -> None:
         runner.scan(stack)
 
 
-def _letters(stack: Stack) -> list[inbox.Letter]:
+def _letters(stack: Stack) -> list[CapturedMail]:
     runner.drain(stack)
-    return [inbox.letter(mail) for mail in stack.ses.mail]
+    return [inbox.captured(mail) for mail in stack.ses.mail]
 
 
 def _advance(stack: Stack, body: bytes) -> Reply:

@@ -12,12 +12,12 @@ from zoneinfo import ZoneInfo
 from forewarn.adapters import control_store, ledger, table
 from forewarn.adapters.content import Folders
 from forewarn.domain import planning
-from forewarn.domain.control import Switch
+from forewarn.domain.control import SendingState
 from forewarn.domain.errors import BadInput
 from forewarn.domain.message import Message
 from forewarn.domain.reminders import DAY, local_day
 from forewarn.domain.settings import Settings
-from forewarn.domain.subscription import LONGEST_LEAD, ZONE_SLACK, Tracked, merge
+from forewarn.domain.subscription import LONGEST_LEAD, ZONE_SLACK, SubscriptionRecord, merge
 from forewarn.domain.values import in_utc
 from forewarn.wiring import now
 from forewarn_cli.importing import store_rows
@@ -53,7 +53,9 @@ def in_period(rows: Iterable[Row], settings: Settings, run: Run) -> list[Row]:
         expiry = row.given.get("expires_at")
         if not expiry or not run.start - ZONE_SLACK < in_utc(expiry) < end + LONGEST_LEAD:
             continue
-        look = planning.first_look(Tracked(merge(None, row.given), run.start), settings, run.start)
+        look = planning.first_due_at(
+            SubscriptionRecord(merge(None, row.given), run.start), settings, run.start
+        )
         if (look and look < end) or run.start <= in_utc(expiry) < end:
             kept.append(row)
         if len(kept) > MAX_SUBSCRIPTIONS:
@@ -98,7 +100,7 @@ def simulate(rows: list[Row], run: Run) -> dict[str, Any]:
 
 def messages_in(stack: Stack) -> list[Message]:
     items = aws.items(stack.aws, stack.rt.names[ledger.TABLE.variable])
-    own = (i for i in items if not i["pk"]["S"].startswith((ledger.BODY, ledger.RECEIPT)))
+    own = (i for i in items if not i["pk"]["S"].startswith((ledger.BODY, ledger.REQUEST)))
     return sorted((table.read_item(ledger.TABLE, i) for i in own), key=lambda m: (m.owed_at, m.key))
 
 
@@ -110,7 +112,7 @@ def _write_report(stack: Stack, rows: list[Row], run: Run, end: datetime) -> Non
         days.append(
             local_day(given["expires_at"], ZoneInfo(given.get("timezone") or rules.timezone))
         )
-    letters = [inbox.letter(mail) for mail in stack.ses.mail]
+    letters = [inbox.captured(mail) for mail in stack.ses.mail]
     write_report(replace(stack.rt, now=lambda: end), min(days), max(days), run.out, letters)
 
 
@@ -134,7 +136,7 @@ def _summary(stack: Stack, injected: Counter[str]) -> dict[str, Any]:
         }
         for message in messages_in(stack)
     ]
-    switch = control_store.get(stack.rt, Switch)
+    switch = control_store.get(stack.rt, SendingState)
     return {
         "messages": messages,
         "paid_checks": [address for _, address in stack.validators.paid],

@@ -14,7 +14,7 @@ import botocore
 from forewarn import wiring
 from forewarn.adapters import control_store
 from forewarn.adapters.content import Folders
-from forewarn.domain.control import Switch, resume
+from forewarn.domain.control import SendingState, resume
 from forewarn_cli.local import clock, lambdas, routes
 from forewarn_cli.local.fakes import aws, dns, wire
 from forewarn_cli.local.fakes.ses import Ses
@@ -59,10 +59,10 @@ def running(
         undo.enter_context(patch.object(boto3, "DEFAULT_SESSION", functions))
         if not frozen_at:
             undo.enter_context(patch("time.sleep", partial(lambdas.give_way, stack)))
-        wiring.forget()
-        undo.callback(wiring.forget)
+        wiring.reset_caches()
+        undo.callback(wiring.reset_caches)
         if not paused:
-            control_store.change(stack.rt, Switch, resume)
+            control_store.change(stack.rt, SendingState, resume)
         yield stack
 
 

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from forewarn.adapters.runtime import Runtime
-from forewarn_cli.local.fakes.account import Account
+from forewarn_cli.local.fakes.account import FakeAccount
 from forewarn_cli.local.fakes.aws import Aws
 from forewarn_cli.local.fakes.dns import Dns
 from forewarn_cli.local.fakes.ses import Ses
@@ -47,7 +47,7 @@ class Stack:
     ses: Ses
     validators: Validators
     dns: Dns
-    account: Account = field(default_factory=Account)
+    account: FakeAccount = field(default_factory=FakeAccount)
 
     # Ways to interfere. `intercept` gives one of lambdas.FAULTS for a call, or None.
     intercept: Callable[[Call], str | None] = lambda _: None

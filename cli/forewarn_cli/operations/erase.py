@@ -14,9 +14,9 @@ from forewarn.adapters import contact_store, ledger, subscription_store, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.address import address_key
 from forewarn.domain.contact import Contact
-from forewarn.domain.message import FINAL, Change, Fact, Message, may_have_gone, reopen
-from forewarn.domain.subscription import Tracked
-from forewarn.usecases.lookup import Dossier, gather
+from forewarn.domain.message import FINAL, DeliveryEvent, Message, Transition, may_have_gone, reopen
+from forewarn.domain.subscription import SubscriptionRecord
+from forewarn.usecases.lookup import PersonData, gather
 
 SETTLE_SECONDS = 3  # for the indexes, and for a worker that read the contact just before the marker
 
@@ -30,7 +30,7 @@ def erase(rt: Runtime, address: str) -> Counter[str]:
     return counts
 
 
-def other_addresses(rt: Runtime, dossier: Dossier) -> list[str]:
+def other_addresses(rt: Runtime, dossier: PersonData) -> list[str]:
     """Addresses that the same subscriptions had earlier, or have now."""
     ids = {dossier.address, *(m.subscription_id for m in dossier.messages if m.subscription_id)}
     current = (
@@ -50,7 +50,7 @@ def _marker(contact: Contact, now: datetime) -> Contact:
     )
 
 
-def _sweep(rt: Runtime, dossier: Dossier) -> Counter[str]:
+def _sweep(rt: Runtime, dossier: PersonData) -> Counter[str]:
     """Messages first: those to an earlier address can be found only through a subscription."""
     held = [message for message in dossier.messages if message.to or message.subscription_id]
     ids = (message.subscription_id for message in held if message.subscription_id)
@@ -73,7 +73,7 @@ def _sweep(rt: Runtime, dossier: Dossier) -> Counter[str]:
     return Counter(subscriptions=len(dossier.subscriptions), messages=len(held))
 
 
-def _blanked(message: Message, kept_for: Tracked | None, now: datetime) -> Message:
+def _blanked(message: Message, kept_for: SubscriptionRecord | None, now: datetime) -> Message:
     """The record with nothing personal in it. Its hashed key is what forbids a repeat.
 
     `kept_for` is its subscription, if that lives on at another address.
@@ -84,8 +84,8 @@ def _blanked(message: Message, kept_for: Tracked | None, now: datetime) -> Messa
         subscription_id=kept_for.subscription.id if kept_for else None,
         caller_id=None,
         ses_id=None,
-        facts={name: Fact(fact.at) for name, fact in message.facts.items()},
-        history=tuple(Change(change.at, change.state) for change in message.history),
+        facts={name: DeliveryEvent(fact.at) for name, fact in message.facts.items()},
+        history=tuple(Transition(change.at, change.state) for change in message.history),
     )
     if message.state in FINAL:
         return blank
@@ -98,5 +98,5 @@ def _blanked(message: Message, kept_for: Tracked | None, now: datetime) -> Messa
         waiting_for=None,
         due_at=None,
         was_unknown=may_have_gone(message),
-        history=(*blank.history, Change(now, "skipped", "erased")),
+        history=(*blank.history, Transition(now, "skipped", "erased")),
     )

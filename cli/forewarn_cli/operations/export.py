@@ -13,7 +13,7 @@ from forewarn.adapters.table import Table
 from forewarn.domain.errors import BadInput, UnreadableItem
 from forewarn.domain.mail import Body
 from forewarn.domain.subscription import as_json
-from forewarn.usecases.lookup import Dossier
+from forewarn.usecases.lookup import PersonData
 from forewarn_cli.operations.show import contact_json, record_json
 from forewarn_cli.output import files, terminal
 from forewarn_cli.stack import table_scan
@@ -46,7 +46,7 @@ def everything(rt: Runtime, damaged: list[str]) -> Parts:
     }
 
 
-def one_person(rt: Runtime, dossier: Dossier) -> Parts:
+def one_person(rt: Runtime, dossier: PersonData) -> Parts:
     bodies = table.get_many(rt, ledger.BODIES, (ledger.BODY + m.key for m in dossier.messages))
     return {
         "subscriptions": [as_json(tracked.subscription) for tracked in dossier.subscriptions],

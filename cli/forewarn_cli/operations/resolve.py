@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from forewarn.adapters import ledger, queues, ses_events, table
 from forewarn.adapters.queues import Job
-from forewarn.adapters.runtime import Runtime, side_by_side
+from forewarn.adapters.runtime import Runtime, parallel_map
 from forewarn.domain import message as messages
 from forewarn.domain.errors import BadInput
 from forewarn.domain.message import Message
-from forewarn.domain.values import format_moment, shown
+from forewarn.domain.values import format_moment, quote
 
 HELD = ("failed", "unknown")
 LOOK_SECONDS = 600  # a dead letter is hidden for this long at most while it is looked at
@@ -24,9 +24,9 @@ def held(rt: Runtime, ids: Sequence[str] | None, states: Sequence[str]) -> list[
     for name in ids:
         message = ledger.get(rt, messages.api_key(name)) or ledger.get(rt, name)
         if message is None:
-            raise BadInput(f"there is no message {shown(name)}; `forewarn resolve` lists them")
+            raise BadInput(f"there is no message {quote(name)}; `forewarn resolve` lists them")
         if message.state not in states:
-            raise BadInput(f"{shown(name)} is {message.state}, not {' or '.join(states)}")
+            raise BadInput(f"{quote(name)} is {message.state}, not {' or '.join(states)}")
         named[message.key] = message
     return list(named.values())
 
@@ -50,7 +50,7 @@ def decide(rt: Runtime, chosen: list[Message], resend: bool) -> int:
             return messages.resend(stored, seen, rt.now(), "resent by an operator")
         return messages.drop(stored, seen, rt.now())
 
-    changes = side_by_side(rt, lambda m: ledger.change(rt, m, lambda s: rule(s, m)), chosen)
+    changes = parallel_map(rt, lambda m: ledger.change(rt, m, lambda s: rule(s, m)), chosen)
     return sum(map(bool, changes))
 
 

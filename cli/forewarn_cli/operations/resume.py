@@ -39,7 +39,9 @@ def waiting_now(rt: Runtime) -> dict[str, int]:
                 )
                 if term is None:
                     continue
-                reader = known.get(hashes[subscription.email]) or contacts.blank(subscription.email)
+                reader = known.get(hashes[subscription.email]) or contacts.new_contact(
+                    subscription.email
+                )
                 if planning.check_due(tracked, term, reader, rt.settings, now) == now:
                     unchecked.add(reader.key)
                 open_keys += [

@@ -1,38 +1,47 @@
 """A person or a message as `show` tells it."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime
-from shlex import quote
 from typing import Any
 
 from forewarn.domain import contact as contacts
-from forewarn.domain.audit import Account, Case, Fate, View, accounts_of, outcome_of
+from forewarn.domain.audit import (
+    AuditContext,
+    AuditInput,
+    StepOutcome,
+    TermAudit,
+    audit_terms,
+    outcome_of,
+)
 from forewarn.domain.contact import Contact
 from forewarn.domain.message import Message, kind_of
 from forewarn.domain.subscription import as_json
 from forewarn.usecases.api import message_json
-from forewarn.usecases.lookup import EVERY_LEAD, Dossier
-from forewarn_cli.output.formatting import counted, when
-from forewarn_cli.output.labels import WAITS, said, step_name
+from forewarn.usecases.lookup import EVERY_LEAD, PersonData
+from forewarn_cli.output.formatting import format_time, plural
+from forewarn_cli.output.labels import WAITS, label, step_name
 from forewarn_cli.output.terminal import one_row
 
 OTHER_MAIL_SHOWN = 10
 _CLOSED = {"renewed": ", renewed", "date_changed": ", moved", "ended": ", marked as ended"}
 _ANSWERS = ("bounced", "rejected", "complained", "delivered", "soft_bounced", "delayed")
 
-Terms = dict[str, list[Account]]  # by subscription id
+Terms = dict[str, list[TermAudit]]  # by subscription id
 
 
-def terms_of(dossier: Dossier, view: View) -> Terms:
+def terms_of(dossier: PersonData, view: AuditContext) -> Terms:
     records = {message.key: message for message in dossier.messages}
     return {
-        t.subscription.id: list(accounts_of(Case(t, dossier.contact, records), view, EVERY_LEAD))
+        t.subscription.id: list(
+            audit_terms(AuditInput(t, dossier.contact, records), view, EVERY_LEAD)
+        )
         for t in dossier.subscriptions
     }
 
 
-def person_json(dossier: Dossier, terms: Terms) -> dict[str, Any]:
+def person_json(dossier: PersonData, terms: Terms) -> dict[str, Any]:
     upcoming = _next(terms)
     return {
         "email": dossier.address,
@@ -64,7 +73,7 @@ def record_json(message: Message) -> dict[str, Any]:
     }
 
 
-def tell_person(dossier: Dossier, terms: Terms, view: View) -> Iterator[str]:
+def format_person(dossier: PersonData, terms: Terms, view: AuditContext) -> Iterator[str]:
     yield dossier.address
     yield from (f"  {line}" for line in _about_contact(dossier, view))
     told = set()
@@ -73,7 +82,7 @@ def tell_person(dossier: Dossier, terms: Terms, view: View) -> Iterator[str]:
         about = (s.name, s.plan, s.status, "renews by itself" if s.auto_renew else None)
         yield f"\nSubscription {s.id}: " + one_row(", ".join(filter(None, about)))
         for account in terms[s.id]:
-            yield from _tell_term(account, dossier.address, view.now)
+            yield from _format_term(account, dossier.address, view.now)
             told |= {fate.message.key for fate in account.fates if fate.message}
         if s.expires_at is None:
             yield "  Never expires, so it gets no reminders."
@@ -83,16 +92,16 @@ def tell_person(dossier: Dossier, terms: Terms, view: View) -> Iterator[str]:
         cut = len(others) > OTHER_MAIL_SHOWN
         yield "\nOther mail" + (f" (the latest of {len(others):,}; --json has all)" if cut else "")
         for message in others[-OTHER_MAIL_SHOWN:]:
-            moment = when(message.sent_at or message.owed_at)
+            moment = format_time(message.sent_at or message.owed_at)
             yield f"  {moment}  {_name(message)}: {_result(message)}"
     if upcoming := _next(terms):
         name, fate = upcoming
-        yield f"\nNext: {step_name(fate.days_before).lower()}, for {name}, at {when(fate.at)}."
+        yield f"\nNext: {step_name(fate.days_before).lower()}, for {name}, at {format_time(fate.at)}."
     else:
         yield "\nNext: no reminder is to come."
 
 
-def tell_message(message: Message) -> Iterator[str]:
+def format_message(message: Message) -> Iterator[str]:
     yield f"Message {message.caller_id or message.key}"
     yield f"  To {message.to or 'a person who was erased'}: {_result(message)}"
     if message.subscription_id:
@@ -102,9 +111,9 @@ def tell_message(message: Message) -> Iterator[str]:
     if message.ses_id:
         yield f"  SES's id: {message.ses_id}"
     if message.state == "pending":
-        yield f"  Next try: {when(message.due_at)}"
+        yield f"  Next try: {format_time(message.due_at)}"
     if message.state == "pending" and message.send_by:
-        yield f"  Deadline: {when(message.send_by)}"
+        yield f"  Deadline: {format_time(message.send_by)}"
     yield ""
     # By the second, since SES's clock and ours do not agree more closely.
     events = [(change.at, 0, change.state, change.note) for change in message.history]
@@ -113,65 +122,65 @@ def tell_message(message: Message) -> Iterator[str]:
         yield f"  {at:%Y-%m-%d %H:%M:%S} UTC  {what}" + (f": {one_row(words)}" if words else "")
 
 
-def _about_contact(dossier: Dossier, view: View) -> Iterator[str]:
-    contact, address = dossier.contact, quote(dossier.address)
+def _about_contact(dossier: PersonData, view: AuditContext) -> Iterator[str]:
+    contact, address = dossier.contact, shlex.quote(dossier.address)
     if contact.erased_at:
-        yield f"Erased {when(contact.erased_at)}: not stored or mailed until they sign up again."
+        yield f"Erased {format_time(contact.erased_at)}: not stored or mailed until they sign up again."
     else:
         yield "Address: " + _standing(dossier, view)
     lift = f"To lift it: forewarn suppress {address} --lift --as"
     if contact.suppression:
         cause = contact.suppression.cause
-        yield f"Suppressed after a {cause}, {when(contact.suppression.at)}. {lift} {cause}"
+        yield f"Suppressed after a {cause}, {format_time(contact.suppression.at)}. {lift} {cause}"
     elif contacts.is_suppressed(contact):
         yield f"Suppressed after {len(contact.soft_bounces)} soft bounces in a row. {lift} bounce"
     for category, at in contact.opted_out.items():
-        yield f"Unsubscribed from {category}, {when(at)}."
+        yield f"Unsubscribed from {category}, {format_time(at)}."
     if contact.muted_terms:
-        yield f"Asked not to be reminded of {counted(len(contact.muted_terms), 'renewal')}."
+        yield f"Asked not to be reminded of {plural(len(contact.muted_terms), 'renewal')}."
     for category, at in contact.opted_in.items():
-        yield f"Opted in to {category}, {when(at)}."
+        yield f"Opted in to {category}, {format_time(at)}."
     if not (contact.opted_out or contact.muted_terms or contacts.is_suppressed(contact)):
         yield "No opt-out or suppression."
 
 
-def _standing(dossier: Dossier, view: View) -> str:
+def _standing(dossier: PersonData, view: AuditContext) -> str:
     contact, facts = dossier.contact, []
-    if verdict := contacts.standing_verdict(contact, view.settings.validation, view.now):
+    if verdict := contacts.current_verdict(contact, view.settings.validation, view.now):
         detail = f" ({one_row(verdict.detail)})" if verdict.detail else ""
-        facts.append(f"{verdict.result}{detail}, by {verdict.by}, {when(verdict.at)}")
+        facts.append(f"{verdict.result}{detail}, by {verdict.by}, {format_time(verdict.at)}")
     if contact.confirmed_at:
-        facts.append(f"confirmed by its reader {when(contact.confirmed_at)}")
+        facts.append(f"confirmed by its reader {format_time(contact.confirmed_at)}")
     if any(tracked.subscription.confirmed for tracked in dossier.subscriptions):
         facts.append("confirmed by you")
     if contact.delivered_at:
-        facts.append(f"last delivery {when(contact.delivered_at)}")
+        facts.append(f"last delivery {format_time(contact.delivered_at)}")
     return "; ".join(facts or ["not checked yet"]) + "."
 
 
-def _tell_term(account: Account, address: str, now: datetime) -> Iterator[str]:
+def _format_term(account: TermAudit, address: str, now: datetime) -> Iterator[str]:
     term = account.term
     verb = "Term to" if account.closed_by else "Expired" if term.ends_at <= now else "Expires"
     yield f"  {verb} {term.last_day} ({term.zone.key}){_CLOSED.get(account.closed_by or '', '')}"
     for fate in account.fates:
-        result = said(fate.outcome)
+        result = label(fate.outcome)
         if fate.message and outcome_of(fate.message) == fate.outcome:
             result = _result(fate.message)
         if fate.message and fate.message.to not in (address, ""):
             result += f" (to {fate.message.to})"
         if not fate.message and fate.outcome == account.bar:
             result = f"Will not go. {result}"
-        yield f"    {step_name(fate.days_before):16} {when(fate.at)}  {result}"
+        yield f"    {step_name(fate.days_before):16} {format_time(fate.at)}  {result}"
     if not account.fates:
-        yield f"    {said('no_steps')}"
+        yield f"    {label('no_steps')}"
 
 
 def _result(message: Message) -> str:
-    result = said(outcome_of(message))
+    result = label(outcome_of(message))
     if message.state == "pending" and message.waiting_for:
         return f"{result} for {WAITS.get(message.waiting_for, message.waiting_for)}"
     if message.state in ("unknown", "failed"):
-        why, name = one_row(message.history[-1].note), quote(message.caller_id or message.key)
+        why, name = one_row(message.history[-1].note), shlex.quote(message.caller_id or message.key)
         return f"{result} ({why}). Decide: forewarn resolve {name} --resend, or --drop"
     answers = (message.facts[name].words for name in _ANSWERS if name in message.facts)
     words = next(filter(None, answers), "")
@@ -185,7 +194,7 @@ def _name(message: Message) -> str:
     return message.caller_id or "Sign-up confirmation"
 
 
-def _next(terms: Terms) -> tuple[str, Fate] | None:
+def _next(terms: Terms) -> tuple[str, StepOutcome] | None:
     ahead = [
         (name, fate)
         for name, accounts in terms.items()
@@ -196,7 +205,7 @@ def _next(terms: Terms) -> tuple[str, Fate] | None:
     return min(ahead, key=lambda entry: entry[1].at, default=None)
 
 
-def _term_json(account: Account) -> dict[str, Any]:
+def _term_json(account: TermAudit) -> dict[str, Any]:
     steps = [
         {
             "days_before": fate.days_before,

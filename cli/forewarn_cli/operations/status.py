@@ -8,10 +8,16 @@ from itertools import islice
 from forewarn.adapters import control_store, ledger, queues, subscription_store, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import capacity
-from forewarn.domain.capacity import Account, Budget, Pace
-from forewarn.domain.control import Heard, Pulse, Rules, Switch, stopped_by
+from forewarn.domain.capacity import Budget, RateLimiter, SesLimits
+from forewarn.domain.control import (
+    FeedbackStats,
+    Heartbeat,
+    PlanningState,
+    SendingState,
+    stopped_by,
+)
 from forewarn.domain.settings import FREE_PROVIDER
-from forewarn_cli.output.formatting import counted, span, when
+from forewarn_cli.output.formatting import format_duration, format_time, plural
 
 COUNT_UP_TO = 100_000  # beyond this, a count is only a lower bound
 # The same as the alarms'.
@@ -62,11 +68,11 @@ class Health:
 def read_health(rt: Runtime) -> Health:
     now, validation = rt.now(), rt.settings.validation
     switch, pulse, heard = (
-        control_store.get(rt, Switch),
-        control_store.get(rt, Pulse),
-        control_store.get(rt, Heard),
+        control_store.get(rt, SendingState),
+        control_store.get(rt, Heartbeat),
+        control_store.get(rt, FeedbackStats),
     )
-    pace, account = control_store.get(rt, Pace), control_store.get(rt, Account)
+    pace, account = control_store.get(rt, RateLimiter), control_store.get(rt, SesLimits)
     limits, stop = capacity.limits_of(rt.settings.delivery, account), stopped_by(switch, now)
     due = {lane: ledger.count(rt, lane, now, COUNT_UP_TO) for lane in ("urgent", "bulk")}
     held = {lane: ledger.count(rt, lane, enough=COUNT_UP_TO) for lane in ledger.LANES}
@@ -77,7 +83,7 @@ def read_health(rt: Runtime) -> Health:
         stopped_by=stop,
         note=switch.note if stop and stop != "breaker" else "",
         scanned_at=pulse.scanned_at,
-        replanning=control_store.get(rt, Rules).replanning,
+        replanning=control_store.get(rt, PlanningState).replanning,
         unplanned=table.count_due(
             rt, subscription_store.TABLE, subscription_store.LANE, now, COUNT_UP_TO
         ),
@@ -113,17 +119,20 @@ def problems(h: Health) -> Iterator[tuple[str, str]]:
     if h.stopped_by and h.stopped_by not in BY_HAND:
         yield "sending-stopped", "A guard has stopped sending."
     if scan_is_silent(h.scanned_at, h.now):
-        yield "scan-not-running", f"No scan has finished in {span(SCAN_SILENCE.total_seconds())}."
+        yield (
+            "scan-not-running",
+            f"No scan has finished in {format_duration(SCAN_SILENCE.total_seconds())}.",
+        )
     if h.overdue_seconds >= OVERDUE.total_seconds():
-        yield "mail-overdue", f"Mail has been waiting for {span(h.overdue_seconds)}."
+        yield "mail-overdue", f"Mail has been waiting for {format_duration(h.overdue_seconds)}."
     if h.backlog_hours >= BACKLOG_HOURS:
-        yield "backlog", f"The backlog needs about {span(h.backlog_hours * 3600)}."
+        yield "backlog", f"The backlog needs about {format_duration(h.backlog_hours * 3600)}."
     if h.unknown:
-        yield "unknown-mail", f"{counted(h.unknown, 'mail')} may have gone: `forewarn resolve`."
+        yield "unknown-mail", f"{plural(h.unknown, 'mail')} may have gone: `forewarn resolve`."
     if h.failed:
-        yield "dead-letters", f"{counted(h.failed, 'mail')} failed: `forewarn resolve`."
+        yield "dead-letters", f"{plural(h.failed, 'mail')} failed: `forewarn resolve`."
     if dead := _dead_letters(h):
-        yield "dead-letters", f"The dead-letter queues hold {counted(dead, 'job')}."
+        yield "dead-letters", f"The dead-letter queues hold {plural(dead, 'job')}."
     if h.events_missing:
         yield "events-not-arriving", "Mail went out, but SES's events for it have not come."
     if h.checks_budget is not None and h.checks_spent >= h.checks_budget:
@@ -132,23 +141,25 @@ def problems(h: Health) -> Iterator[tuple[str, str]]:
 
 def describe(h: Health) -> Iterator[tuple[str, str]]:
     yield "Sending", STOPS[h.stopped_by] + (h.note and f" ({h.note})") if h.stopped_by else "on"
-    age = h.scanned_at and span(max(0, (h.now - h.scanned_at).total_seconds()))
+    age = h.scanned_at and format_duration(max(0, (h.now - h.scanned_at).total_seconds()))
     scan = [f"last ran {age} ago" if age else "has never run"]
     scan += [f"{_roughly(h.unplanned)} subscriptions to look at"] if h.unplanned else []
     scan += ["planning again for new rules"] if h.replanning else []
     yield "Scan", "; ".join(scan)
-    drain = f" (about {span(h.backlog_hours * 3600)} to send)" if h.backlog_hours else ""
+    drain = f" (about {format_duration(h.backlog_hours * 3600)} to send)" if h.backlog_hours else ""
     later = f"{_roughly(max(0, h.pending - h.backlog))} queued, scheduled or put off"
     yield "Backlog", f"{_roughly(h.backlog)} due{drain}; {later}; {h.sending:,} being sent"
-    yield "Lateness", f"up to {span(h.overdue_seconds)}" if h.overdue_seconds else "none"
+    yield "Lateness", f"up to {format_duration(h.overdue_seconds)}" if h.overdue_seconds else "none"
     yield (
         "Held",
-        f"{h.unknown:,} unknown; {h.failed:,} failed; {counted(_dead_letters(h), 'dead letter')}",
+        f"{h.unknown:,} unknown; {h.failed:,} failed; {plural(_dead_letters(h), 'dead letter')}",
     )
     working = (f"{n:,} {name}" for name, n in h.queues.items() if not name.endswith("_dead"))
     yield "Queues", "; ".join(working)
-    harm = f"{counted(h.recent_bounces, 'bounce')} and {counted(h.recent_complaints, 'complaint')}"
-    heard = f"heard up to {when(h.heard_through)}; {harm} in {counted(h.recent_mails, 'mail')}"
+    harm = f"{plural(h.recent_bounces, 'bounce')} and {plural(h.recent_complaints, 'complaint')}"
+    heard = (
+        f"heard up to {format_time(h.heard_through)}; {harm} in {plural(h.recent_mails, 'mail')}"
+    )
     yield "SES events", heard if h.heard_through else "none yet"
     if h.checks_budget is None:
         yield "Budget", "free checks only"

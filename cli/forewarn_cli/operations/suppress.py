@@ -6,26 +6,25 @@ from datetime import datetime
 from functools import partial
 
 from forewarn.adapters import contact_store, subscription_store, table
-from forewarn.adapters.runtime import Runtime
+from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain import contact as contacts
-from forewarn.domain.contact import Contact, Verdict
+from forewarn.domain.contact import Contact, Verdict, import_verdict
 from forewarn.domain.reminders import CATEGORY
-from forewarn_cli.importing.changes import contacts_of, with_verdict
-from forewarn_cli.stack.batches import batched, patiently, streamed
+from forewarn_cli.stack.batches import stream_map
 
 KINDS = ("opt-out", "bounce", "complaint", "invalid")
 
 
 @dataclass(frozen=True)
-class Bar:
+class Block:
     kind: str
     category: str  # of an opt-out
     lift: bool
 
 
-def to_change(rt: Runtime, addresses: Sequence[str], bar: Bar) -> list[str]:
+def to_change(rt: Runtime, addresses: Sequence[str], bar: Block) -> list[str]:
     now = rt.now()
-    batches = streamed(rt, partial(contacts_of, rt), batched(addresses, table.PAGE))
+    batches = stream_map(rt, partial(contact_store.get_many, rt), batched(addresses, table.PAGE))
     return [
         address
         for known in batches
@@ -34,30 +33,30 @@ def to_change(rt: Runtime, addresses: Sequence[str], bar: Bar) -> list[str]:
     ]
 
 
-def carry_out(rt: Runtime, addresses: Sequence[str], bar: Bar) -> Iterator[bool]:
+def carry_out(rt: Runtime, addresses: Sequence[str], bar: Block) -> Iterator[bool]:
     """For each address in turn, whether it changed."""
 
     def apply(address: str) -> bool:
         rule = partial(_applied, bar=bar, now=rt.now())
-        changed = patiently(lambda: contact_store.change(rt, address, rule))
+        changed = contact_store.change(rt, address, rule)
         if bar.lift:  # the reminder that is open now was skipped, and is owed again
-            patiently(lambda: subscription_store.plan_again(rt, address))
+            subscription_store.plan_again(rt, address)
         return changed is not None
 
-    return streamed(rt, apply, addresses)
+    return stream_map(rt, apply, addresses)
 
 
-def _applied(contact: Contact, bar: Bar, now: datetime) -> Contact:
+def _applied(contact: Contact, bar: Block, now: datetime) -> Contact:
     if bar.lift:
         return _lifted(contact, bar, now)
     if bar.kind == "opt-out":
         return contacts.opt_out(contact, bar.category, now)
     if bar.kind == "invalid":
-        return with_verdict(contact, "invalid", now) or contact
+        return import_verdict(contact, "invalid", now) or contact
     return contacts.suppress(contact, bar.kind, now)
 
 
-def _lifted(contact: Contact, bar: Bar, now: datetime) -> Contact:
+def _lifted(contact: Contact, bar: Block, now: datetime) -> Contact:
     """Only the kind that was named: lifting a bounce must not undo a complaint."""
     if bar.kind == "opt-out":
         muted = () if bar.category == CATEGORY else contact.muted_terms

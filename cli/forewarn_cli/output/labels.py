@@ -1,6 +1,6 @@
 """What outcomes are called where people read them."""
 
-from forewarn_cli.output.formatting import counted
+from forewarn_cli.output.formatting import plural
 
 VERDICTS = {
     "reminded": "Reminded",
@@ -64,9 +64,9 @@ WAITS = {
 }
 
 
-def said(outcome: str) -> str:
+def label(outcome: str) -> str:
     return OUTCOMES.get(outcome, outcome)
 
 
 def step_name(days_before: int) -> str:
-    return f"{counted(days_before, 'day')} before" if days_before else "On the last day"
+    return f"{plural(days_before, 'day')} before" if days_before else "On the last day"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from forewarn.domain.errors import BadInput
-from forewarn.domain.values import shown
+from forewarn.domain.values import quote
 from forewarn_cli.reading import ReadOptions, Reject, Table, open_table
 from forewarn_cli.reading.cells import read_address, read_flag
 from forewarn_cli.reading.headers import candidates, columns_named, fold, listed
@@ -91,7 +91,7 @@ def _address_column(table: Table, header: Sequence[str], wanted: str | None) -> 
     if not places:
         raise BadInput(f"no column holds email addresses; the file has {listed(header)}")
     if len(places) > 1:
-        names = " and ".join(shown(header[place]) for place in places[:5])
+        names = " and ".join(quote(header[place]) for place in places[:5])
         raise BadInput(f"{names} each hold addresses; choose one with --column")
     return places[0]
 
@@ -113,8 +113,8 @@ def _refuse_mixed_list(table: Table, header: Sequence[str], address_at: int) -> 
                 break
         if len(seen) > 1 or (not is_detail and any(_wants_mail(name, value) for value in seen)):
             raise BadInput(
-                f"the column {shown(name)} holds {' and '.join(map(shown, seen.values()))}, so not "
-                f"every row may be meant; pick rows with --where {shown(name + '=VALUE')}, "
+                f"the column {quote(name)} holds {' and '.join(map(quote, seen.values()))}, so not "
+                f"every row may be meant; pick rows with --where {quote(name + '=VALUE')}, "
                 "or pass --every-row"
             )
 
@@ -128,7 +128,7 @@ def _wants_mail(column: str, meaning: bool | str) -> bool:
 def _test(header: Sequence[str], condition: str) -> Callable[[Sequence[str]], bool]:
     name, sign, text = condition.partition("=")
     if not sign:
-        raise BadInput(f"--where takes COLUMN=VALUE, or COLUMN=* for any, not {shown(condition)}")
+        raise BadInput(f"--where takes COLUMN=VALUE, or COLUMN=* for any, not {quote(condition)}")
     place, wanted = _column(header, name.strip(), "--where"), _meaning(text)
     if text.strip() == "*":
         return lambda cells: bool(_meaning(_cell(cells, place)))
@@ -160,9 +160,9 @@ def _add(
 def _column(header: Sequence[str], name: str, flag: str) -> int:
     places = columns_named(header, name)
     if len(places) > 1:
-        raise BadInput(f"{flag}: several columns are {shown(name)}; name one as #{places[0] + 1}")
+        raise BadInput(f"{flag}: several columns are {quote(name)}; name one as #{places[0] + 1}")
     if not places:
-        raise BadInput(f"{flag}: there is no column {shown(name)}; the file has {listed(header)}")
+        raise BadInput(f"{flag}: there is no column {quote(name)}; the file has {listed(header)}")
     return places[0]
 
 

@@ -13,7 +13,7 @@ from forewarn.domain import values
 from forewarn.domain.address import parse_address
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import parse_fields
-from forewarn.domain.values import shown
+from forewarn.domain.values import quote
 from forewarn_cli.output.csv_escape import unguarded
 from forewarn_cli.reading.headers import fold
 from forewarn_cli.reading.records import NoValue
@@ -57,7 +57,7 @@ def read_address(cell: str) -> str:
     if not text:
         raise BadInput("is empty")
     if text.startswith("#") and "@" in text:
-        raise BadInput(f"{shown(text)} looks commented out; remove the row, or the #")
+        raise BadInput(f"{quote(text)} looks commented out; remove the row, or the #")
     if named := _NAMED_ADDRESS.fullmatch(text[:1000]):
         text = named[1] or named[2]
     elif len(text) > 2 and text[0] == text[-1] and text[0] in "'\"":
@@ -72,7 +72,7 @@ def read_id(cell: str) -> str | None:
         return cell
     text = read_text(cell)
     if text and "+" in text and _ROUNDED.fullmatch(text):
-        raise BadInput(f"{shown(text)} was rounded by a spreadsheet; format the column as text")
+        raise BadInput(f"{quote(text)} was rounded by a spreadsheet; format the column as text")
     if text and text.endswith(".0") and text[:-2].isdecimal():
         text = text[:-2]  # a data frame's way with whole numbers; as a new id it would mail twice
     return text and (text if len(text) < 100 and text.isprintable() else values.parse_id(text))
@@ -83,7 +83,7 @@ def read_text(cell: str) -> str | None:
     if text in _NO_TEXT:
         return None
     if text[0] == "#" and _SHEET_ERROR.fullmatch(text):
-        raise BadInput(f"{shown(text)} is a spreadsheet's error, not a value")
+        raise BadInput(f"{quote(text)} is a spreadsheet's error, not a value")
     return text if len(text) < 100 and text.isprintable() else values.parse_text(text)
 
 
@@ -99,7 +99,7 @@ def read_exact_id(cell: str) -> str | None:
 def read_flag(cell: str) -> bool:
     flag = _FLAGS.get(trimmed(cell).lower())
     if flag is None:
-        raise BadInput(f"{shown(cell)} is not yes or no, true or false, 1 or 0")
+        raise BadInput(f"{quote(cell)} is not yes or no, true or false, 1 or 0")
     return flag
 
 
@@ -108,7 +108,7 @@ def read_status(known: Mapping[str, str], cell: str) -> str:
     if (status := known.get(word)) is None:
         word = word[:30] or "WORD"
         raise BadInput(
-            f"{shown(cell)} does not say whether the subscription still runs; "
+            f"{quote(cell)} does not say whether the subscription still runs; "
             f"settle it with --status {word}=active or --status {word}=ended"
         )
     return status

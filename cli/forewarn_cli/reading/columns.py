@@ -7,7 +7,7 @@ from itertools import islice
 
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import PARSERS
-from forewarn.domain.values import shown
+from forewarn.domain.values import quote
 from forewarn_cli.reading import headers
 from forewarn_cli.reading.layouts import Layout, recognise
 from forewarn_cli.reading.options import ReadOptions
@@ -85,7 +85,7 @@ def choose_columns(table: Table, options: ReadOptions) -> Columns:
 def _mapped(field: str, wanted: str, header: Sequence[str]) -> int:
     if not (places := headers.columns_named(header, wanted)):
         raise BadInput(
-            f"there is no column {shown(wanted)} for {field}. "
+            f"there is no column {quote(wanted)} for {field}. "
             f"The columns are {headers.listed(header)}"
         )
     return headers.only(field, places, header)

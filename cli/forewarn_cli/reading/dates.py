@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from forewarn.domain.errors import BadInput
-from forewarn.domain.values import FIRST_YEAR, LAST_YEAR, parse_moment, parse_timezone, shown
+from forewarn.domain.values import FIRST_YEAR, LAST_YEAR, parse_moment, parse_timezone, quote
 from forewarn_cli.reading.cells import NOTHING, trimmed, zone_named
 
 _NEVER = NOTHING | {"never", "lifetime", "forever", "unlimited", "perpetual", "permanent"}
@@ -122,18 +122,18 @@ def _put_together(rules: DateRules, parts: Parts, cell: str) -> date | datetime 
     day = days.mdy if rules.order == "mdy" else days.dmy
     if day is None:
         first = "month" if rules.order == "mdy" else "day"
-        raise BadInput(f"{shown(cell)} is not a date with the {first} first, as the file's are")
+        raise BadInput(f"{quote(cell)} is not a date with the {first} first, as the file's are")
     if day.year == _END_OF_TIME:
         return None
     if not FIRST_YEAR <= day.year <= LAST_YEAR:
-        raise BadInput(f"{shown(cell)} is not between the years {FIRST_YEAR} and {LAST_YEAR}")
+        raise BadInput(f"{quote(cell)} is not between the years {FIRST_YEAR} and {LAST_YEAR}")
     if (parts.clock is None and not rules.midnights) or (rules.whole_days and not parts.zone):
         return day
     local = datetime.combine(day, parts.clock or time())
     zone = _zone(parts.zone, local, rules.home) if parts.zone else rules.zone
     if zone is None and parts.zone:
         raise BadInput(
-            f"{shown(parts.zone)} does not name one zone for certain; "
+            f"{quote(parts.zone)} does not name one zone for certain; "
             "say where it is used with --times-in, such as --times-in Europe/London for BST"
         )
     if zone is None:
@@ -142,13 +142,13 @@ def _put_together(rules: DateRules, parts: Parts, cell: str) -> date | datetime 
 
 
 def no_zone(cell: str) -> str:
-    return f"{shown(cell)} has a time but no zone; name it with --times-in, such as --times-in UTC"
+    return f"{quote(cell)} has a time but no zone; name it with --times-in, such as --times-in UTC"
 
 
 def _not_a_date(cell: str) -> BadInput:
     if re.fullmatch(r"\d[.,]?\d*E\+\d+", cell.strip(), re.IGNORECASE):
-        return BadInput(f"{shown(cell)} was rounded by a spreadsheet; export it again")
-    return BadInput(f"{shown(cell)} is not a date, such as 2027-06-30 or 30 June 2027")
+        return BadInput(f"{quote(cell)} was rounded by a spreadsheet; export it again")
+    return BadInput(f"{quote(cell)} is not a date, such as 2027-06-30 or 30 June 2027")
 
 
 def _from_number(number: float, epoch_1904: bool) -> Parts:

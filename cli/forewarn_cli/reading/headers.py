@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from forewarn.domain.errors import BadInput
-from forewarn.domain.values import shown
+from forewarn.domain.values import quote
 
 _ENDINGS = (
     "expires expire expiry expiration expired end ends ending renewal renews nextrenewal "
@@ -99,7 +99,7 @@ def is_column_number(wanted: str) -> bool:
 
 def only(field: str, columns: Sequence[int], header: Sequence[str]) -> int:
     if len(columns) > 1:
-        names = " and ".join(f"{shown(header[index])} (#{index + 1})" for index in columns[:5])
+        names = " and ".join(f"{quote(header[index])} (#{index + 1})" for index in columns[:5])
         raise BadInput(
             f"{names} could each be {field}; choose with --map '{field}=#{columns[0] + 1}'"
         )
@@ -107,5 +107,5 @@ def only(field: str, columns: Sequence[int], header: Sequence[str]) -> int:
 
 
 def listed(header: Sequence[str]) -> str:
-    names = [shown(name) for name in header if name]
+    names = [quote(name) for name in header if name]
     return ", ".join(names[:30]) + (" and more" if len(names) > 30 else "")

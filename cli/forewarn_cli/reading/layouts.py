@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from forewarn.domain.errors import BadInput
-from forewarn.domain.values import in_utc, shown
+from forewarn.domain.values import in_utc, quote
 from forewarn_cli.reading.cells import meanings, read_flag, read_id, read_text, trimmed
 from forewarn_cli.reading.headers import fold
 
@@ -36,7 +36,7 @@ def _rebilling(cell: str) -> bool:
         return True
     if word in ("", "none", "cancelled", "canceled", "suspended", "paused", "stopped", "pending"):
         return False
-    raise BadInput(f"{shown(cell)} is not a MemberPress status; to ignore it, --set auto_renew=no")
+    raise BadInput(f"{quote(cell)} is not a MemberPress status; to ignore it, --set auto_renew=no")
 
 
 NOTE_PARSERS: Mapping[str, Callable[[str], Any]] = {

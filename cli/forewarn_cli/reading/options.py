@@ -10,7 +10,7 @@ import typer
 
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import MAX_FIELDS, PARSERS
-from forewarn.domain.values import one_of, parse_line, parse_timezone, shown
+from forewarn.domain.values import one_of, parse_line, parse_timezone, quote
 
 EXTRA = "fields."  # what the name of a value for templates begins with
 
@@ -105,9 +105,9 @@ def _pairs(flag: str, typed: Iterable[str]) -> dict[str, str]:
     for entry in typed:
         name, sign, value = (part.strip() for part in entry.partition("="))
         if not sign or not name:
-            raise BadInput(f"{flag} takes a name, = and a value, not {shown(entry)}")
+            raise BadInput(f"{flag} takes a name, = and a value, not {quote(entry)}")
         if pairs.setdefault(name, value) != value:
-            raise BadInput(f"{flag} gives {shown(name)} twice")
+            raise BadInput(f"{flag} gives {quote(name)} twice")
     return pairs
 
 
@@ -118,10 +118,10 @@ def _by_field(flag: str, typed: Iterable[str]) -> dict[str, str]:
             try:
                 parse_line(name.removeprefix(EXTRA), 100)
             except BadInput as error:
-                raise BadInput(f"the name in {shown(name)}: {error}") from None
+                raise BadInput(f"the name in {quote(name)}: {error}") from None
         elif name not in PARSERS:
             known = ", ".join(PARSERS)
-            raise BadInput(f"{flag}: {shown(name)} is not a field; known: {known}, {EXTRA}NAME")
+            raise BadInput(f"{flag}: {quote(name)} is not a field; known: {known}, {EXTRA}NAME")
     return pairs
 
 
@@ -129,5 +129,5 @@ def _codec(name: str) -> str:
     try:
         "a".encode(name)
     except (LookupError, ValueError):
-        raise BadInput(f"--encoding: {shown(name)} is not an encoding, such as cp1250") from None
+        raise BadInput(f"--encoding: {quote(name)} is not an encoding, such as cp1250") from None
     return codecs.lookup(name).name

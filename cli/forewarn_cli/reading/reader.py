@@ -11,7 +11,7 @@ from itertools import compress
 
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import PARSERS
-from forewarn.domain.values import shown
+from forewarn.domain.values import quote
 from forewarn_cli.reading.columns import Columns, choose_columns, is_header
 from forewarn_cli.reading.headers import fold
 from forewarn_cli.reading.options import EXTRA, ReadOptions
@@ -108,9 +108,9 @@ def _clash(columns: Columns, row: Row, cells: list[str], lines: tuple[int, int])
     key, sources = row.given["id"], _sources(columns)
     other = lines[1] if row.line == lines[0] else lines[0]
     if row.line not in lines:
-        reason = f"{shown(key)} is also on lines {lines[0]:,} and {lines[1]:,}, which disagree"
+        reason = f"{quote(key)} is also on lines {lines[0]:,} and {lines[1]:,}, which disagree"
     else:
-        reason = f"{shown(key)} is also on line {other:,}, which says something else"
+        reason = f"{quote(key)} is also on line {other:,}, which says something else"
     if "id" not in sources:
         reason += "; if one person has several subscriptions, tell them apart with --map id=COLUMN"
     names = sources.get("id") or sources.get("email") or ["id"]
@@ -131,4 +131,4 @@ def _remarks(ignored: Sequence[str], repeats: int) -> Iterator[str]:
         yield f"Rows that only repeat an earlier one, and count once: {repeats:,}."
     for name in ignored:
         if any(wish in fold(name) for wish in _WISHES):
-            yield f"{shown(name)} is not read; load opt-outs and bounces with `forewarn suppress`."
+            yield f"{quote(name)} is not read; load opt-outs and bounces with `forewarn suppress`."

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from typing import Any
 
 from forewarn.domain.subscription import Subscription, as_json
-from forewarn.domain.values import shown
+from forewarn.domain.values import quote
 from forewarn_cli.reading.headers import listed
 from forewarn_cli.reading.output import explained, reject_as_json
 from forewarn_cli.reading.reader import Reading
@@ -56,7 +56,7 @@ def describe(reading: Reading, tally: Tally) -> Iterator[str]:
         f", recognised as {reading.layout}" if reading.layout else ""
     )
     origins = {name: f"from {listed(columns)}" for name, columns in reading.columns.items()}
-    origins |= {name: f"set to {shown(value)}" for name, value in reading.fixed.items()}
+    origins |= {name: f"set to {quote(value)}" for name, value in reading.fixed.items()}
     width = max(map(len, origins))
     for name, origin in origins.items():
         yield f"  {name:<{width}}  {origin}"

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from datetime import time
 from itertools import filterfalse
 
+from forewarn.adapters.runtime import batched
 from forewarn.domain.errors import BadInput
-from forewarn.domain.values import shown
+from forewarn.domain.values import quote
 from forewarn_cli.reading.cells import zone_named
 from forewarn_cli.reading.columns import Columns
 from forewarn_cli.reading.dates import DateRules, no_zone, take_apart
@@ -17,7 +18,6 @@ from forewarn_cli.reading.headers import candidates, is_repeat
 from forewarn_cli.reading.layouts import DATE_NOTES
 from forewarn_cli.reading.options import ReadOptions
 from forewarn_cli.reading.records import Reject, Table
-from forewarn_cli.stack.batches import batched
 
 DATE_KEYS = ("expires_at", "started_at", "last_reminded_at", "updated_at", *DATE_NOTES)
 _BATCH = 500
@@ -150,7 +150,7 @@ def settle_dates(
     shared = DateRules(order, home=zone_named(home) if home else None, epoch_1904=table.epoch_1904)
     rules = {}
     for key, kinds in signs.items():
-        name = shown(names[key])
+        name = quote(names[key])
         in_utc, exported = _IN_UTC.search(names[key]), layout and layout.zone
         zone = "UTC" if in_utc else options.times_in or exported
         resaved = "zoneless" in kinds and (table.workbook or "serial" in kinds)
@@ -229,7 +229,7 @@ def _settle_order(
 
 def _quoted(sighting: Sighting) -> str:
     line, cell = sighting
-    return shown(cell) + (f" on line {line:,}" if line else "")
+    return quote(cell) + (f" on line {line:,}" if line else "")
 
 
 def _where(line: int) -> str:

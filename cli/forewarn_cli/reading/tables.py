@@ -8,7 +8,7 @@ from itertools import islice
 from typing import IO
 
 from forewarn.domain.errors import BadInput
-from forewarn.domain.values import shown
+from forewarn.domain.values import quote
 from forewarn_cli.reading.formats.delimited import SEPARATORS, delimited_rows, find_separator
 from forewarn_cli.reading.formats.json_records import is_json, json_table
 from forewarn_cli.reading.formats.text import as_text, is_open_ended
@@ -42,7 +42,7 @@ def open_table(
             yield json_table(text)
             return
         separator = find_separator(text, is_header)
-        form = f"CSV with {SEPARATORS.get(separator, shown(separator))}, {text.name}"
+        form = f"CSV with {SEPARATORS.get(separator, quote(separator))}, {text.name}"
         table = _headed(form, partial(delimited_rows, text, separator), is_header)
         yield replace(table, open_ended=is_open_ended(text))
 
@@ -67,8 +67,8 @@ def _from_workbook(data: IO[bytes], wanted: str | None, is_header: HeaderTest) -
     if wanted:
         sheets = [s for s in book.sheets if s.name.strip().lower() == wanted.strip().lower()]
         if not sheets:
-            names = ", ".join(shown(sheet.name) for sheet in book.sheets)
-            raise BadInput(f"there is no sheet {shown(wanted)}; the workbook has {names}")
+            names = ", ".join(quote(sheet.name) for sheet in book.sheets)
+            raise BadInput(f"there is no sheet {quote(wanted)}; the workbook has {names}")
     tables = {s.name: _headed(f"workbook, sheet {s.name!r}", s.rows, is_header) for s in sheets}
     filled = {name: table for name, table in tables.items() if next(table.rows(), None)}
     filled = filled or {name: table for name, table in tables.items() if table.header}
@@ -76,7 +76,7 @@ def _from_workbook(data: IO[bytes], wanted: str | None, is_header: HeaderTest) -
     if not filled:
         raise BadInput("the workbook has no rows")
     if len(choice := headed or filled) > 1:
-        names = ", ".join(map(shown, choice))
+        names = ", ".join(map(quote, choice))
         doubt = "could each be the list" if headed else "have no header that is known"
         raise BadInput(f"the sheets {names} {doubt}; choose one with --sheet")
     return replace(next(iter(choice.values())), workbook=True, epoch_1904=book.epoch_1904)

@@ -10,20 +10,20 @@ from datetime import date, datetime
 
 from forewarn.domain import capacity, planning
 from forewarn.domain import contact as contacts
-from forewarn.domain.audit import Account, Case, View, accounts_of
+from forewarn.domain.audit import AuditContext, AuditInput, TermAudit, audit_terms
 from forewarn.domain.capacity import Limits
 from forewarn.domain.contact import Contact
 from forewarn.domain.message import Message
 from forewarn.domain.reminders import DAY
 from forewarn.domain.settings import FREE_PROVIDER, Settings
 from forewarn.domain.values import in_utc
-from forewarn_cli.output.formatting import counted
+from forewarn_cli.output.formatting import plural
 
 SETTLED = -1  # in place of a day: the address needs no check, whatever else names it
 
 
 @dataclass
-class Outlook:
+class Forecast:
     start: datetime
     days: int
     owed: Counter[date] = field(default_factory=Counter)  # reminders
@@ -35,19 +35,19 @@ class Outlook:
     )
 
 
-def end_of(outlook: Outlook) -> datetime:
+def end_of(outlook: Forecast) -> datetime:
     return in_utc(outlook.start.date() + outlook.days * DAY)
 
 
-def days_of(outlook: Outlook) -> list[date]:
+def days_of(outlook: Forecast) -> list[date]:
     return [outlook.start.date() + n * DAY for n in range(outlook.days)]
 
 
-def mail_on(outlook: Outlook, day: date) -> int:
+def mail_on(outlook: Forecast, day: date) -> int:
     return outlook.owed[day] - outlook.barred[day] + outlook.other_mail[day]
 
 
-def add_cases(outlook: Outlook, cases: Iterable[Case], view: View) -> None:
+def add_cases(outlook: Forecast, cases: Iterable[AuditInput], view: AuditContext) -> None:
     """An address is checked once, however many subscriptions name it; those wait on disk."""
     with closing(sqlite3.connect("")) as spool:
         spool.execute("CREATE TABLE wanted (address TEXT, seconds REAL)")
@@ -58,21 +58,21 @@ def add_cases(outlook: Outlook, cases: Iterable[Case], view: View) -> None:
             outlook.at_once["checks"] += seconds == 0
 
 
-def add_other_mail(outlook: Outlook, messages: Iterable[Message]) -> None:
+def add_other_mail(outlook: Forecast, messages: Iterable[Message]) -> None:
     for message in messages:
         if message.state == "pending" and message.owed_at < end_of(outlook):
             outlook.other_mail[max(message.owed_at, outlook.start).date()] += 1
             outlook.at_once["other_mail"] += message.owed_at <= outlook.start
 
 
-def quota_needed(outlook: Outlook) -> int:
+def quota_needed(outlook: Forecast) -> int:
     """The SES daily quota of which Forewarn's share for reminders covers the busiest day."""
     busiest = max(mail_on(outlook, day) for day in days_of(outlook))
     share = capacity.ACCOUNT_SHARE * (1 - capacity.URGENT_QUOTA_SHARE)
     return math.ceil((busiest + 1) / share) if busiest else 0
 
 
-def shortfalls(outlook: Outlook, settings: Settings, limits: Limits, spent: int) -> Iterator[str]:
+def shortfalls(outlook: Forecast, settings: Settings, limits: Limits, spent: int) -> Iterator[str]:
     """`spent` is the checks already paid for in the first month."""
     opens, closes = settings.reminders.send_hours
     by_rate = int(limits.per_second * (closes - opens) * 3600)
@@ -93,7 +93,7 @@ def shortfalls(outlook: Outlook, settings: Settings, limits: Limits, spent: int)
             limit, fix = "the daily quota", f"ask SES for {quota_needed(outlook):,} a day"
             fix = "raise max_per_day" if delivery.max_per_day == limits.per_day else fix
         yield (
-            f"Mail falls short on {counted(len(over), 'day')}: {worst} has "
+            f"Mail falls short on {plural(len(over), 'day')}: {worst} has "
             f"{mail_on(outlook, worst):,}, and {limit} allows {allowed:,} reminders; {fix}."
         )
     months = Counter({f"{outlook.start:%Y-%m}": spent})
@@ -108,7 +108,9 @@ def shortfalls(outlook: Outlook, settings: Settings, limits: Limits, spent: int)
             )
 
 
-def _counted(outlook: Outlook, cases: Iterable[Case], view: View) -> Iterator[tuple[str, float]]:
+def _counted(
+    outlook: Forecast, cases: Iterable[AuditInput], view: AuditContext
+) -> Iterator[tuple[str, float]]:
     """Count the reminders, and yield each address with the seconds until its check."""
     end, is_paid = end_of(outlook), view.settings.validation.provider != FREE_PROVIDER
     last_day = (end - DAY).date()
@@ -116,7 +118,7 @@ def _counted(outlook: Outlook, cases: Iterable[Case], view: View) -> Iterator[tu
         subscription = case.tracked.subscription
         if is_paid and (subscription.confirmed or _has_verdict(case.contact, view)):
             yield subscription.email, SETTLED
-        for account in accounts_of(case, view):
+        for account in audit_terms(case, view):
             for fate in account.fates:
                 if fate.opens_at and fate.opens_at < end:
                     day = min(fate.at.date(), last_day)
@@ -127,11 +129,11 @@ def _counted(outlook: Outlook, cases: Iterable[Case], view: View) -> Iterator[tu
                 yield subscription.email, (moment - outlook.start).total_seconds()
 
 
-def _has_verdict(contact: Contact, view: View) -> bool:
+def _has_verdict(contact: Contact, view: AuditContext) -> bool:
     return contacts.check_time(contact, view.settings.validation, view.now) is None
 
 
-def _check_at(account: Account, contact: Contact, view: View) -> datetime | None:
+def _check_at(account: TermAudit, contact: Contact, view: AuditContext) -> datetime | None:
     """Ahead of its mail, or else when a reminder finds it unchecked."""
     tracked = account.tracked
     if account.closed_by or account.bar or tracked.subscription.confirmed:

@@ -5,33 +5,33 @@ from dataclasses import replace
 from datetime import date, datetime
 
 from forewarn.adapters import ledger, subscription_store, table
-from forewarn.adapters.runtime import Runtime
-from forewarn.domain.audit import Case
-from forewarn.domain.capacity import UNLIMITED, Account, Limits, limits_of
-from forewarn.domain.contact import Contact, blank
+from forewarn.adapters.runtime import Runtime, batched
+from forewarn.domain.audit import AuditInput
+from forewarn.domain.capacity import UNLIMITED, Limits, SesLimits, limits_of
+from forewarn.domain.contact import Contact, import_verdict, new_contact
 from forewarn.domain.message import Message
 from forewarn.domain.settings import Delivery
-from forewarn.domain.subscription import Tracked, merge, write
-from forewarn_cli.importing.changes import with_verdict
+from forewarn.domain.subscription import SubscriptionRecord, merge, write
 from forewarn_cli.reading import Row
-from forewarn_cli.reports.load import cases_of, may_end_in
-from forewarn_cli.stack.batches import batched
+from forewarn_cli.reports.load import inputs_of, may_end_in
 
 
-def file_cases(
+def file_inputs(
     rows: Iterable[Row], now: datetime, last: date, rt: Runtime | None = None
-) -> Iterator[Case]:
+) -> Iterator[AuditInput]:
     """The rows that expire by `last`, as an import at `now` would leave them."""
     wanted = (row for row in rows if may_end_in(row.given["expires_at"], now.date(), last))
     for batch in batched(wanted, 10 * table.PAGE):
         ids = [row.given["id"] for row in batch]
         stored = table.get_many(rt, subscription_store.TABLE, ids) if rt else {}
         written = [_written(stored.get(row.given["id"]), row, now) for row in batch]
-        fresh = (Case(tracked, blank(tracked.subscription.email), {}) for tracked in written)
-        for row, case in zip(batch, cases_of(rt, written) if rt else fresh, strict=True):
+        fresh = (
+            AuditInput(tracked, new_contact(tracked.subscription.email), {}) for tracked in written
+        )
+        for row, case in zip(batch, inputs_of(rt, written) if rt else fresh, strict=True):
             judged: Contact | None = None
             if row.verdict:
-                judged = with_verdict(case.contact, row.verdict, now)
+                judged = import_verdict(case.contact, row.verdict, now)
             yield replace(case, contact=judged) if judged else case
 
 
@@ -40,12 +40,12 @@ def queued_mail(rt: Runtime) -> Iterator[Message]:
         yield from table.get_many(rt, ledger.TABLE, keys).values()
 
 
-def limits_for(delivery: Delivery, account: Account | None) -> Limits:
+def limits_for(delivery: Delivery, account: SesLimits | None) -> Limits:
     """With no account to ask, only the owner's own limits are known."""
-    account = account or Account(UNLIMITED, UNLIMITED)
+    account = account or SesLimits(UNLIMITED, UNLIMITED)
     limits = limits_of(delivery, account)
     return Limits(min(limits.per_second, account.per_second), min(limits.per_day, account.per_day))
 
 
-def _written(stored: Tracked | None, row: Row, now: datetime) -> Tracked:
+def _written(stored: SubscriptionRecord | None, row: Row, now: datetime) -> SubscriptionRecord:
     return write(stored, merge(stored.subscription if stored else None, row.given), now)

@@ -7,15 +7,15 @@ from typing import Any
 from forewarn.domain.capacity import UNLIMITED, Limits
 from forewarn.domain.settings import Settings
 from forewarn_cli.output import terminal
-from forewarn_cli.output.formatting import counted
+from forewarn_cli.output.formatting import plural
 from forewarn_cli.reports import prices
-from forewarn_cli.reports.forecast import Outlook, days_of, mail_on, quota_needed, shortfalls
+from forewarn_cli.reports.forecast import Forecast, days_of, mail_on, quota_needed, shortfalls
 
 DAYS_LISTED = 62  # a longer forecast is listed by month
 BAR_WIDTH = 30
 
 
-def as_json(outlook: Outlook, settings: Settings, limits: Limits, spent: int) -> dict[str, Any]:
+def as_json(outlook: Forecast, settings: Settings, limits: Limits, spent: int) -> dict[str, Any]:
     days: list[dict[str, Any]] = [
         {
             "day": day.isoformat(),
@@ -47,14 +47,14 @@ def tell(forecast: dict[str, Any]) -> None:
     days, at_once = forecast["days"], forecast["at_once"]
     barred = forecast["reminders_barred"]
     terminal.say(
-        f"{counted(len(days), 'day')} from {days[0]['day']}, if nobody renews: "
-        f"{counted(forecast['reminders_owed'], 'reminder')} owed"
+        f"{plural(len(days), 'day')} from {days[0]['day']}, if nobody renews: "
+        f"{plural(forecast['reminders_owed'], 'reminder')} owed"
         + (f" ({barred:,} to people who cannot be mailed)" if barred else "")
-        + f", up to {counted(forecast['paid_checks'], 'paid check')}."
+        + f", up to {plural(forecast['paid_checks'], 'paid check')}."
     )
     terminal.say(
-        f"Due at once: {counted(at_once['reminders'], 'reminder')} (within send hours), "
-        f"{counted(at_once['other_mail'], 'other mail')}, {counted(at_once['checks'], 'check')}.\n"
+        f"Due at once: {plural(at_once['reminders'], 'reminder')} (within send hours), "
+        f"{plural(at_once['other_mail'], 'other mail')}, {plural(at_once['checks'], 'check')}.\n"
     )
     _tell_days(days)
     rows = [

@@ -5,17 +5,16 @@ from datetime import date
 from functools import partial
 from itertools import chain
 
-from forewarn.adapters import ledger, subscription_store, table
-from forewarn.adapters.runtime import Runtime
-from forewarn.domain.audit import Case, record_keys
-from forewarn.domain.subscription import ZONE_SLACK, Tracked
+from forewarn.adapters import contact_store, ledger, subscription_store, table
+from forewarn.adapters.runtime import Runtime, batched
+from forewarn.domain.audit import AuditInput, record_keys
+from forewarn.domain.subscription import ZONE_SLACK, SubscriptionRecord
 from forewarn.domain.values import in_utc
-from forewarn_cli.importing.changes import contacts_of
 from forewarn_cli.stack import table_scan
-from forewarn_cli.stack.batches import batched, patiently, streamed
+from forewarn_cli.stack.batches import stream_map
 
 
-def stored_cases(rt: Runtime, first: date, last: date) -> Iterator[Case]:
+def stored_inputs(rt: Runtime, first: date, last: date) -> Iterator[AuditInput]:
     """Those whose current or previous term may end on one of those days, in some zone."""
     everything = table_scan.records(rt, subscription_store.TABLE, "Reading subscriptions")
     wanted = (
@@ -24,20 +23,20 @@ def stored_cases(rt: Runtime, first: date, last: date) -> Iterator[Case]:
         if may_end_in(tracked.subscription.expires_at, first, last)
         or may_end_in(tracked.previous_expiry, first, last)
     )
-    return cases_of(rt, wanted)
+    return inputs_of(rt, wanted)
 
 
-def cases_of(rt: Runtime, wanted: Iterable[Tracked]) -> Iterator[Case]:
+def inputs_of(rt: Runtime, wanted: Iterable[SubscriptionRecord]) -> Iterator[AuditInput]:
     # Read after the subscription: the scan writes a reminder before it notes having done so.
-    return chain.from_iterable(streamed(rt, partial(_look_up, rt), batched(wanted, table.PAGE)))
+    return chain.from_iterable(stream_map(rt, partial(_look_up, rt), batched(wanted, table.PAGE)))
 
 
 def may_end_in(expiry: date | None, first: date, last: date) -> bool:
     return expiry is not None and first - ZONE_SLACK <= in_utc(expiry).date() <= last + ZONE_SLACK
 
 
-def _look_up(rt: Runtime, batch: Sequence[Tracked]) -> list[Case]:
+def _look_up(rt: Runtime, batch: Sequence[SubscriptionRecord]) -> list[AuditInput]:
     keys = [key for tracked in batch for key in record_keys(tracked, rt.settings)]
-    records = patiently(lambda: table.get_many(rt, ledger.TABLE, keys))
-    known = contacts_of(rt, (tracked.subscription.email for tracked in batch))
-    return [Case(tracked, known[tracked.subscription.email], records) for tracked in batch]
+    records = table.get_many(rt, ledger.TABLE, keys)
+    known = contact_store.get_many(rt, (tracked.subscription.email for tracked in batch))
+    return [AuditInput(tracked, known[tracked.subscription.email], records) for tracked in batch]

@@ -4,26 +4,24 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from forewarn.adapters import contact_store, control_store, ledger
 from forewarn.adapters.codec import encode_moment
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.audit import AHEAD, REACHED, TURNED_AWAY, Case, View
-from forewarn.domain.control import Rules
+from forewarn.domain.audit import AHEAD, REACHED, TURNED_AWAY, AuditContext, AuditInput
+from forewarn.domain.control import PlanningState
 from forewarn.domain.reminders import DAY
 from forewarn.domain.subscription import MAX_DAYS_BEFORE
 from forewarn.domain.values import in_utc
 from forewarn_cli.output import files, labels, pages
-from forewarn_cli.output.formatting import counted
+from forewarn_cli.output.captured import CapturedMail
+from forewarn_cli.output.formatting import plural
 from forewarn_cli.reports import charts, prices
 from forewarn_cli.reports import totals as sums
-from forewarn_cli.reports.load import stored_cases
+from forewarn_cli.reports.load import stored_inputs
 from forewarn_cli.reports.totals import DAYS_AHEAD, LATENESS, Line, Totals
 from forewarn_cli.stack import table_scan
-
-if TYPE_CHECKING:
-    from forewarn_cli.local.inbox import Letter
 
 PAGE, CSV = "report.html", "report.csv"
 FRAMES = 300  # a browser loads every framed mail at once; later ones show their text part only
@@ -42,13 +40,16 @@ _AHEAD = {"goes": "To be sent", "barred": "Cannot be sent"}
 
 
 def write_report(
-    rt: Runtime, first: date, last: date, out: Path, letters: "Sequence[Letter] | None" = None
+    rt: Runtime, first: date, last: date, out: Path, letters: Sequence[CapturedMail] | None = None
 ) -> Totals:
     """Audit the terms that end from `first` to `last`. A simulation also passes its mail."""
-    view, totals = View(rt.settings, control_store.get(rt, Rules), rt.now()), Totals(first, last)
+    view, totals = (
+        AuditContext(rt.settings, control_store.get(rt, PlanningState), rt.now()),
+        Totals(first, last),
+    )
     today = view.now.date()
     horizon = today + (DAYS_AHEAD + MAX_DAYS_BEFORE) * DAY
-    write_csv(totals, stored_cases(rt, min(first, today), max(last, horizon)), view, out)
+    write_csv(totals, stored_inputs(rt, min(first, today), max(last, horizon)), view, out)
 
     bounds = {":a": encode_moment(in_utc(first)), ":z": encode_moment(in_utc(last + DAY))}
     mail = table_scan.records(
@@ -72,14 +73,14 @@ def write_report(
     return totals
 
 
-def write_csv(totals: Totals, cases: Iterable[Case], view: View, out: Path) -> None:
+def write_csv(totals: Totals, cases: Iterable[AuditInput], view: AuditContext, out: Path) -> None:
     with files.new_csv(out / CSV, Line._fields) as add:
         for line in sums.audited(totals, cases, view):
             add(line)
 
 
 def write_page(
-    totals: Totals, view: View, out: Path, letters: "Sequence[Letter] | None" = None
+    totals: Totals, view: AuditContext, out: Path, letters: Sequence[CapturedMail] | None = None
 ) -> None:
     today, sent = view.now.date(), sums.mails_sent(totals)
     # A day that has only just begun, as at the end of a simulation, gets no column.
@@ -92,18 +93,18 @@ def write_page(
         PAGE,
         totals=totals,
         view=view,
-        words=labels,
-        counted=counted,
+        labels=labels,
+        plural=plural,
         verdicts=verdicts,
         bounced=sum(totals.verdicts["reminded", outcome] for outcome in TURNED_AWAY),
         mail=charts.columns(totals.mail, totals.first, through, _MAIL),
-        reasons=charts.bars({labels.said(why): count for why, count in not_sent.items()}),
+        reasons=charts.bars({labels.label(why): count for why, count in not_sent.items()}),
         lateness=charts.bars({name: totals.lateness[name] for name in LATENESS}),
         renewals=_renewals(totals),
         checks=charts.columns(totals.checks, totals.first, through, _CHECKS),
         spend=[
-            (counted(totals.checks.total(), "paid check"), totals.check_dollars),
-            (counted(sent, "mail") + " through SES", sent * prices.PER_MAIL.dollars),
+            (plural(totals.checks.total(), "paid check"), totals.check_dollars),
+            (plural(sent, "mail") + " through SES", sent * prices.PER_MAIL.dollars),
         ],
         money=prices.money,
         priced=prices.PER_MAIL.as_of,

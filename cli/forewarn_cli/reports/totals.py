@@ -11,17 +11,17 @@ from forewarn.domain.audit import (
     HELD,
     REACHED,
     TURNED_AWAY,
-    Account,
-    Case,
-    View,
-    accounts_of,
+    AuditContext,
+    AuditInput,
+    TermAudit,
+    audit_terms,
     outcome_of,
-    verdict_on,
+    summarise,
 )
 from forewarn.domain.contact import Contact
 from forewarn.domain.message import Message
 from forewarn.domain.reminders import DAY
-from forewarn_cli.output.labels import said, step_name
+from forewarn_cli.output.labels import label, step_name
 from forewarn_cli.reports.prices import PER_CHECK
 
 LISTED = 100  # rows of each list on the page; the CSV has them all
@@ -78,11 +78,11 @@ class Totals:
     )
 
 
-def audited(totals: Totals, cases: Iterable[Case], view: View) -> Iterator[Line]:
+def audited(totals: Totals, cases: Iterable[AuditInput], view: AuditContext) -> Iterator[Line]:
     """The line of each term that ends in the period, as it is added to the totals."""
     until = view.now.date() + DAYS_AHEAD * DAY
     for case in cases:
-        for account in accounts_of(case, view):
+        for account in audit_terms(case, view):
             for fate in account.fates:
                 if fate.opens_at and fate.at.date() < until:
                     totals.ahead[fate.at.date(), "barred" if account.bar else "goes"] += 1
@@ -119,7 +119,7 @@ def mails_sent(totals: Totals) -> int:
     )
 
 
-def _add_steps(totals: Totals, account: Account) -> None:
+def _add_steps(totals: Totals, account: TermAudit) -> None:
     for fate in account.fates:
         totals.steps[fate.outcome] += 1
         if fate.late_by is not None:
@@ -130,8 +130,8 @@ def _add_steps(totals: Totals, account: Account) -> None:
         totals.renewed_after[max(reached, key=lambda fate: fate.at).days_before] += 1
 
 
-def _line(account: Account, view: View) -> Line:
-    subscription, (verdict, outcome) = account.tracked.subscription, verdict_on(account)
+def _line(account: TermAudit, view: AuditContext) -> Line:
+    subscription, (verdict, outcome) = account.tracked.subscription, summarise(account)
     sent = [fate for fate in account.fates if fate.late_by is not None]
     latest = max(sent, key=lambda fate: fate.at, default=None)
     turned_away = latest.outcome if latest and latest.outcome in TURNED_AWAY else None
@@ -153,12 +153,12 @@ def _line(account: Account, view: View) -> Line:
     )
 
 
-def _add_line(totals: Totals, account: Account, line: Line) -> Line:
+def _add_line(totals: Totals, account: TermAudit, line: Line) -> Line:
     totals.verdicts[line.verdict, line.outcome] += 1
-    causes = {"unreachable": said(line.cannot_reach)} if line.cannot_reach else {}
+    causes = {"unreachable": label(line.cannot_reach)} if line.cannot_reach else {}
     for name, outcomes in _LISTS.items():
         for fate in (fate for fate in account.fates if fate.outcome in outcomes):
-            what = f": {said(fate.outcome)}" if len(outcomes) > 1 else ""
+            what = f": {label(fate.outcome)}" if len(outcomes) > 1 else ""
             causes[name] = step_name(fate.days_before) + what
     for name, cause in causes.items():
         totals.flagged[name] += 1

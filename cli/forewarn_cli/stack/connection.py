@@ -24,14 +24,17 @@ from forewarn import wiring
 from forewarn.adapters import control_store
 from forewarn.adapters.content import Folders, load_settings
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.control import Rules
+from forewarn.domain.control import PlanningState
 from forewarn.domain.errors import BadInput
 from forewarn.domain.message import NEVER
-from forewarn.domain.settings import Sender, Settings, parse_settings
+from forewarn.domain.settings import Mailbox, Settings, parse_settings
 from forewarn_cli.stack.project import content_folders
 
 LOCAL_REGION = "us-east-1"
 THREADS = 16
+# A new table throttles a large import until it has grown. These pauses add up to 100 seconds; the
+# SDK's other modes stop retrying once many requests have been throttled.
+BULK_RETRIES = {"total_max_attempts": 12, "mode": "legacy"}
 OPERATOR_SES = "sesv2:operator"  # unlike the sender's client it retries: SES answers once a second
 # The stack's parameters that `doctor` weighs. They are kept beside its outputs.
 WORKER_LIMITS = (
@@ -60,12 +63,12 @@ class Target:
     )
 
 
-def connect(target: Target) -> Runtime:
-    """A runtime with the settings that the stack runs with, and no deadline."""
+def connect(target: Target, bulk: bool = False) -> Runtime:
+    """A runtime with the stack's settings and no deadline. With `bulk` it outwaits throttling."""
     if target.local and (target.stack or target.profile or target.region):
         raise BadInput("--local cannot be given with --stack, --profile or --region")
-    rt = _local(target.local.rstrip("/")) if target.local else _deployed(target)
-    published = control_store.get(rt, Rules).settings  # empty until the stack's first scan
+    rt = _local(target.local.rstrip("/"), bulk) if target.local else _deployed(target, bulk)
+    published = control_store.get(rt, PlanningState).settings  # empty until the stack's first scan
     settings = parse_settings(published) if published else load_settings(rt.content[0])
     return replace(rt, settings=settings)
 
@@ -74,10 +77,11 @@ def operator_runtime(
     make_client: Callable[..., Any],
     outputs: Mapping[str, str],
     folders: Folders,
-    now: Callable[[], datetime] = wiring.now,
+    bulk: bool = False,
 ) -> Runtime:
     return replace(
-        _unsettled(make_client, outputs, folders, now), settings=load_settings(folders[0])
+        _runtime_without_settings(make_client, outputs, folders, bulk),
+        settings=load_settings(folders[0]),
     )
 
 
@@ -91,16 +95,17 @@ def local_session() -> Any:
     return boto3.Session("local", "local", region_name=LOCAL_REGION, botocore_session=core)
 
 
-def _unsettled(
+def _runtime_without_settings(
     make_client: Callable[..., Any],
     outputs: Mapping[str, str],
     folders: Folders,
+    bulk: bool,
     now: Callable[[], datetime] = wiring.now,
 ) -> Runtime:
     """Without the settings on disk: a half-edited forewarn.toml must not stand in `pause`'s way."""
     names = {re.sub("(?<=.)(?=[A-Z])", "_", key).upper(): value for key, value in outputs.items()}
-    clients = wiring.clients(make_client)
-    return Runtime(clients, names, Settings(Sender("")), folders, now, NEVER, THREADS)
+    clients = wiring.clients(make_client, dynamodb={"retries": BULK_RETRIES} if bulk else {})
+    return Runtime(clients, names, Settings(Mailbox("")), folders, now, NEVER, THREADS)
 
 
 @cache
@@ -109,7 +114,7 @@ def _loader() -> Any:
     return botocore.loaders.create_loader()
 
 
-def _local(url: str) -> Runtime:
+def _local(url: str, bulk: bool) -> Runtime:
     if urlsplit(url).hostname not in ("127.0.0.1", "localhost", "::1"):
         raise BadInput("--local must be a URL on this machine, such as http://127.0.0.1:8025")
     try:
@@ -121,10 +126,12 @@ def _local(url: str) -> Runtime:
     ahead: timedelta = then - wiring.now()
     now = (lambda: then) if about["frozen"] else (lambda: wiring.now() + ahead)
     make_client = partial(local_session().client, endpoint_url=url)
-    return _unsettled(make_client, about["outputs"], tuple(map(Path, about["content"])), now)
+    return _runtime_without_settings(
+        make_client, about["outputs"], tuple(map(Path, about["content"])), bulk, now
+    )
 
 
-def _deployed(target: Target) -> Runtime:
+def _deployed(target: Target, bulk: bool) -> Runtime:
     configured = _samconfig()
     name = target.stack or configured.get("stack_name")
     if not name:
@@ -149,7 +156,9 @@ def _deployed(target: Target) -> Runtime:
         entry["ParameterKey"]: entry["ParameterValue"] for entry in found.get("Parameters", [])
     }
     outputs |= {key: given[key] for key in WORKER_LIMITS if key in given}
-    return _unsettled(session.client, {**outputs, "StackName": name}, content_folders(None))
+    return _runtime_without_settings(
+        session.client, {**outputs, "StackName": name}, content_folders(None), bulk
+    )
 
 
 def _samconfig() -> dict[str, Any]:

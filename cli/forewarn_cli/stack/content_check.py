@@ -7,7 +7,7 @@ from itertools import product
 from forewarn.adapters import content
 from forewarn.adapters.content import Folders
 from forewarn.domain.settings import Settings
-from forewarn.domain.subscription import Subscription, Tracked
+from forewarn.domain.subscription import Subscription, SubscriptionRecord
 from forewarn.usecases import compose
 from forewarn.wiring import now
 
@@ -32,7 +32,7 @@ def checked_settings(folders: Folders) -> Settings:
 
 def sample_subscription(
     at: datetime, days_left: int, locale: str | None = None, auto_renew: bool = False
-) -> Tracked:
+) -> SubscriptionRecord:
     subscription = Subscription(
         id="sample",
         email="ann@example.com",
@@ -43,4 +43,4 @@ def sample_subscription(
         auto_renew=auto_renew,
         fields=defaultdict(lambda: "1"),  # the owner's own fields are not known here
     )
-    return Tracked(subscription, at)
+    return SubscriptionRecord(subscription, at)

@@ -1,7 +1,6 @@
 """Reading a whole table, a page at a time, for the commands that need all of it."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, TypeVar
 
 from forewarn.adapters import table
@@ -9,9 +8,8 @@ from forewarn.adapters.codec import Item
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Table
 from forewarn.domain.errors import UnreadableItem
-from forewarn.domain.values import shown
+from forewarn.domain.values import quote
 from forewarn_cli.output import terminal
-from forewarn_cli.stack.batches import patiently
 
 R = TypeVar("R")
 
@@ -21,7 +19,7 @@ def items(rt: Runtime, source: Table[R], label: str, **options: Any) -> Iterator
     after, count = None, 0
     with terminal.progress(label) as done:
         while True:
-            page, after = patiently(partial(table.scan_page, rt, source, after, **options))
+            page, after = table.scan_page(rt, source, after, **options)
             yield from page
             done(count := count + len(page))
             if after is None:
@@ -36,4 +34,4 @@ def read(source: Table[R], item: Item) -> R:
     try:
         return table.read_item(source, item)
     except UnreadableItem as error:
-        raise UnreadableItem(f"{error}; its key is {shown(item['pk']['S'])}") from None
+        raise UnreadableItem(f"{error}; its key is {quote(item['pk']['S'])}") from None

@@ -27,7 +27,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "sesv2:checks": {"retries": _ONE_REQUEST, "read_timeout": validators.TIMEOUT_SECONDS},
 }
-_USUAL = {
+_DEFAULTS = {
     "retries": {"total_max_attempts": 4, "mode": "standard"},
     "connect_timeout": 2,
     "read_timeout": 5,
@@ -52,13 +52,15 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-def clients(make: Callable[..., Any]) -> Callable[[str], Any]:
-    """Clients from a boto3 `client` function, each made once, on first use."""
+def clients(make: Callable[..., Any], **options: dict[str, Any]) -> Callable[[str], Any]:
+    """Clients from a boto3 `client` function, each made on first use. `options` are by name."""
     lock = threading.Lock()  # a boto3 session is not thread-safe; its clients are
 
     @cache
     def build(name: str) -> Any:
-        return make(name.partition(":")[0], config=Config(**_USUAL | _OPTIONS.get(name, {})))
+        service = name.partition(":")[0]
+        config = _DEFAULTS | _OPTIONS.get(name, {}) | options.get(name, {})
+        return make(service, config=Config(**config))
 
     def client(name: str) -> Any:
         with lock:
@@ -67,7 +69,7 @@ def clients(make: Callable[..., Any]) -> Callable[[str], Any]:
     return client
 
 
-def forget() -> None:
+def reset_caches() -> None:
     """Drop what a warm process keeps, as a cold start does."""
     _process_clients.cache_clear()
     _settings.cache_clear()

@@ -15,14 +15,14 @@ DKIM_TOKENS = ("local1", "local2", "local3")
 
 
 @dataclass
-class Account:
+class FakeAccount:
     # By name: what GetEmailIdentity answers in place of the usual, or None for no such identity.
     identities: dict[str, dict[str, Any] | None] = field(default_factory=dict)
     alarm_subscription: str | None = "confirmed"  # or pending
     lambda_concurrency: int = 1000
 
 
-def email_identity(account: Account, dns: Dns, name: str) -> Reply:
+def email_identity(account: FakeAccount, dns: Dns, name: str) -> Reply:
     is_address = "@" in name
     unusual = account.identities.get(name, None if is_address else {})
     if unusual is None:
@@ -44,7 +44,7 @@ def email_identity(account: Account, dns: Dns, name: str) -> Reply:
     return json_reply(200, identity | unusual)
 
 
-def lambda_settings(account: Account) -> Reply:
+def lambda_settings(account: FakeAccount) -> Reply:
     names = ("ConcurrentExecutions", "UnreservedConcurrentExecutions")
     return json_reply(200, {"AccountLimit": dict.fromkeys(names, account.lambda_concurrency)})
 
@@ -54,7 +54,7 @@ def is_for_sns(request: Request) -> bool:
     return request.target == "/" and request.body.startswith(b"Action=")
 
 
-def sns(account: Account, request: Request) -> Reply:
+def sns(account: FakeAccount, request: Request) -> Reply:
     action = "ListSubscriptionsByTopic"
     if parse_qs(request.body.decode(errors="replace")).get("Action") != [action]:
         error = "<Code>InvalidAction</Code><Message>the SNS stand-in has no such action</Message>"

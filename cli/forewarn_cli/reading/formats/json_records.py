@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any
 
 from forewarn.domain.errors import BadInput
-from forewarn.domain.values import shown
+from forewarn.domain.values import quote
 from forewarn_cli.reading.formats.text import Text, blocks, line_blocks
 from forewarn_cli.reading.records import ABSENT, MAX_COLUMNS, MAX_ROW, NULL, Cells, Reject, Table
 
@@ -89,7 +89,7 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(record) < len(pairs):
         for key, value in pairs:
             if record[key] != value:
-                raise BadInput(f"has two values for {shown(key)}")
+                raise BadInput(f"has two values for {quote(key)}")
     return record
 
 
@@ -160,7 +160,7 @@ def _wrapped(cursor: _Cursor) -> Iterator[tuple[int, Any]]:
         _advance(cursor, cursor.at + 1)
         if _peek(cursor) and _LIST_OF_OBJECTS.match(cursor.buffer, cursor.at):
             if found is not None:
-                raise BadInput(f"both {shown(found)} and {shown(key)} hold records; keep one")
+                raise BadInput(f"both {quote(found)} and {quote(key)} hold records; keep one")
             found = key
             yield from _elements(cursor)
         else:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from forewarn.domain.errors import BadInput
-from forewarn.domain.values import shown
+from forewarn.domain.values import quote
 
 MAX_UNPACKED = 2_000_000_000
 MAX_RATIO = 250  # real exports shrink by up to about 60; a file made to exhaust us, by 1,000
@@ -84,7 +84,7 @@ def _copy(path: str, copy: IO[bytes]) -> None:
                 raise BadInput("- stands for standard input, but nothing is piped in")
             shutil.copyfileobj(sys.stdin.buffer, copy, BLOCK)
         elif stat.S_ISCHR(Path(path).stat().st_mode):
-            raise BadInput(f"{shown(path)} is a device, not a file")
+            raise BadInput(f"{quote(path)} is a device, not a file")
         else:
             with Path(path).open("rb") as original:
                 shutil.copyfileobj(original, copy, BLOCK)

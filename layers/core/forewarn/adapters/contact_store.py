@@ -1,25 +1,31 @@
 """The Contacts table, keyed by a hash of the address."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from forewarn.adapters import table
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Table
 from forewarn.domain.address import address_key
-from forewarn.domain.contact import Contact, blank, forget_at
+from forewarn.domain.contact import Contact, forget_at, new_contact
 
 TABLE = Table("CONTACTS_TABLE", Contact, lambda contact: table.expiry_keys(forget_at(contact)))
 
 
 def get(rt: Runtime, address: str) -> Contact:
-    return table.get(rt, TABLE, address_key(address)) or blank(address)
+    return table.get(rt, TABLE, address_key(address)) or new_contact(address)
+
+
+def get_many(rt: Runtime, addresses: Iterable[str]) -> dict[str, Contact]:
+    keys = {address: address_key(address) for address in addresses}
+    found = table.get_many(rt, TABLE, keys.values())
+    return {address: found.get(key) or new_contact(address) for address, key in keys.items()}
 
 
 def change(rt: Runtime, address: str, rule: Callable[[Contact], Contact | None]) -> Contact | None:
     """The contact as written, or None if `rule` changed nothing."""
 
     def apply(stored: Contact | None) -> Contact | None:
-        contact = stored or blank(address)
+        contact = stored or new_contact(address)
         changed = rule(contact)
         return None if changed == contact else changed
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from forewarn.domain.errors import BadContent
-from forewarn.domain.mail import MAX_SUBJECT, Wording
+from forewarn.domain.mail import MAX_SUBJECT, Content
 from forewarn.domain.settings import Settings, parse_settings
 from forewarn.domain.values import one_line
 
@@ -42,7 +42,7 @@ def language_of(folders: Folders, settings: Settings, file: str, locale: str | N
 
 def render_mail(
     folders: Folders, settings: Settings, name: str, locale: str | None, values: Mapping[str, Any]
-) -> Wording:
+) -> Content:
     language = language_of(folders, settings, f"{name}.txt", locale)
     values = {**common_values(settings, language, locale), **values}
     stem = f"{language}/{name}"
@@ -52,12 +52,12 @@ def render_mail(
     values = {**values, "subject": subject}
     has_html = f"{stem}.html" in template_names(folders)
     html = render(folders, f"{stem}.html", values) if has_html else None
-    return Wording(subject, render(folders, f"{stem}.txt", values), html)
+    return Content(subject, render(folders, f"{stem}.txt", values), html)
 
 
 def with_unsubscribe(
-    folders: Folders, settings: Settings, wording: Wording, locale: str | None, url: str
-) -> Wording:
+    folders: Folders, settings: Settings, wording: Content, locale: str | None, url: str
+) -> Content:
     """Add a visible link to each part that does not show it already."""
 
     def footer(file: str) -> str:

@@ -8,19 +8,19 @@ from forewarn.adapters import table
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Table
 from forewarn.domain import capacity
-from forewarn.domain.capacity import Account, Booking, Budget, Limits, Pace
-from forewarn.domain.control import Heard, Pulse, Rules, Switch
+from forewarn.domain.capacity import Budget, Limits, RateLimiter, Reservation, SesLimits
+from forewarn.domain.control import FeedbackStats, Heartbeat, PlanningState, SendingState
 
 R = TypeVar("R")
 
 # These keys are stored. Under another key a record reads as its defaults: a new, paused stack.
 KEYS: dict[type, str] = {
-    Switch: "switch",
-    Heard: "heard",
-    Rules: "rules",
-    Pulse: "pulse",
-    Pace: "pace",
-    Account: "account",
+    SendingState: "switch",
+    FeedbackStats: "heard",
+    PlanningState: "rules",
+    Heartbeat: "pulse",
+    RateLimiter: "pace",
+    SesLimits: "account",
     Budget: "budget",
 }
 
@@ -44,15 +44,17 @@ def change(rt: Runtime, kind: type[R], rule: Callable[[R], R], name: str = "") -
     return before, after
 
 
-def book(
+def reserve(
     rt: Runtime, limits: Limits, queue: str, wanted: int, latest: datetime, name: str = ""
-) -> Booking:
+) -> Reservation:
     now = rt.now()
 
-    def offer(pace: Pace) -> Booking:
-        return capacity.offer(pace, limits, queue, wanted, now, latest)
+    def offer(pace: RateLimiter) -> Reservation:
+        return capacity.available(pace, limits, queue, wanted, now, latest)
 
-    before, _ = change(rt, Pace, lambda pace: capacity.book(pace, offer(pace), queue, now), name)
+    before, _ = change(
+        rt, RateLimiter, lambda pace: capacity.reserve(pace, offer(pace), queue, now), name
+    )
     return offer(before)
 
 

@@ -19,15 +19,15 @@ from aws_lambda_powertools.utilities.idempotency.exceptions import (
 from forewarn.adapters import telemetry
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.errors import TryLater
-from forewarn.domain.message import Message, Outcome
+from forewarn.domain.message import Message, SendOutcome
 
 KEY_PREFIX = "forewarn-attempt"  # fixed, so that renaming the function forgets nothing
 EXPIRY_SECONDS = 30 * 86400  # a job lives 14 days in its queue, and may be redriven for 14 more
 
-Once = Callable[[Message, Callable[[], Outcome]], Outcome]
+RunIdempotent = Callable[[Message, Callable[[], SendOutcome]], SendOutcome]
 
 
-def prepare(rt: Runtime) -> Once:
+def prepare(rt: Runtime) -> RunIdempotent:
     """A function that runs an attempt, or replays its saved outcome. Call before any threads."""
     config, guarded = _utility(rt.client("dynamodb"), rt.names["IDEMPOTENCY_TABLE"])
     context: Any = SimpleNamespace(
@@ -35,15 +35,17 @@ def prepare(rt: Runtime) -> Once:
     )
     config.register_lambda_context(context)
 
-    def once(message: Message, attempt: Callable[[], Outcome]) -> Outcome:
-        heard: list[Outcome] = []
+    def once(message: Message, attempt: Callable[[], SendOutcome]) -> SendOutcome:
+        heard: list[SendOutcome] = []
 
-        def run() -> Outcome:
+        def run() -> SendOutcome:
             heard.append(attempt())
             return heard[0]
 
         try:
-            return Outcome(**guarded(key=[message.key, message.nonce, message.attempt], run=run))
+            return SendOutcome(
+                **guarded(key=[message.key, message.nonce, message.attempt], run=run)
+            )
         except IdempotencyAlreadyInProgressError:
             raise TryLater("another worker holds this attempt") from None
         except IdempotencyPersistenceLayerError as error:
@@ -63,7 +65,7 @@ def _utility(client: Any, table: str) -> tuple[IdempotencyConfig, Callable[..., 
     )
     store.configure(config, key_prefix=KEY_PREFIX)  # its first call is not thread-safe
 
-    def attempt(key: list[object], run: Callable[[], Outcome]) -> dict[str, str]:
+    def attempt(key: list[object], run: Callable[[], SendOutcome]) -> dict[str, str]:
         return asdict(run())
 
     return config, idempotent_function(

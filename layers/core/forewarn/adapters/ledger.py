@@ -8,8 +8,8 @@ from forewarn.adapters.codec import Item
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Changed, Table
 from forewarn.domain.address import address_key
-from forewarn.domain.mail import Body, Receipt
-from forewarn.domain.message import FINAL, NEVER, Message, kind_of, queue_of
+from forewarn.domain.mail import Body, RequestRecord
+from forewarn.domain.message import FINAL, NEVER, Message, kind_of, lane_of
 
 # The lanes of the due index, and their shards. Every record that is not final is in one.
 LANES = dict.fromkeys(("urgent", "bulk", "watch"), table.SHARDS) | {"unknown": 1, "failed": 1}
@@ -17,17 +17,17 @@ LANES = dict.fromkeys(("urgent", "bulk", "watch"), table.SHARDS) | {"unknown": 1
 # Reminders with little time left go ahead of the bulk lane's others, from a part of their own.
 CLOSING, CLOSING_WITHIN = "closing", timedelta(hours=48)
 MOST_SAMPLED = 250_000
-BODY, RECEIPT = "body:", "receipt:"
+BODY, REQUEST = "body:", "receipt:"
 
 
-def lane_of(message: Message) -> str:
-    return {"pending": queue_of(message), "sending": "watch"}.get(message.state, message.state)
+def _lane_now(message: Message) -> str:
+    return {"pending": lane_of(message), "sending": "watch"}.get(message.state, message.state)
 
 
 def _extras(message: Message) -> Item:
     if message.state in FINAL:
         return _address(message.to) | table.expiry_keys(message.keep_until)
-    lane = lane_of(message)
+    lane = _lane_now(message)
     time_left = (message.send_by or NEVER) - (message.due_at or NEVER)
     part = CLOSING if lane == "bulk" and time_left <= CLOSING_WITHIN else lane
     return _address(message.to) | table.lane_keys(part, message.key, LANES[lane])
@@ -43,7 +43,7 @@ def _address(address: str) -> Item:
 
 TABLE = Table("MESSAGES_TABLE", Message, _extras)
 BODIES = Table("MESSAGES_TABLE", Body, lambda b: _address(b.to) | table.expiry_keys(b.keep_until))
-RECEIPTS = Table("MESSAGES_TABLE", Receipt)
+REQUESTS = Table("MESSAGES_TABLE", RequestRecord)
 
 
 def get(rt: Runtime, key: str) -> Message | None:
@@ -93,11 +93,11 @@ def keep_body(rt: Runtime, key: str, body: Body) -> None:
     table.change_from(rt, BODIES, BODY + key, None, lambda stored: None if stored else body)
 
 
-def get_receipt(rt: Runtime, key: str) -> Receipt | None:
-    return table.get(rt, RECEIPTS, RECEIPT + key)
+def get_request(rt: Runtime, key: str) -> RequestRecord | None:
+    return table.get(rt, REQUESTS, REQUEST + key)
 
 
-def keep_receipt(rt: Runtime, key: str, receipt: Receipt) -> Receipt:
+def keep_request(rt: Runtime, key: str, receipt: RequestRecord) -> RequestRecord:
     """The receipt now on record: this one, or that of a request that came first."""
-    written = table.change_from(rt, RECEIPTS, RECEIPT + key, None, lambda r: None if r else receipt)
-    return written.after if written else get_receipt(rt, key) or receipt
+    written = table.change_from(rt, REQUESTS, REQUEST + key, None, lambda r: None if r else receipt)
+    return written.after if written else get_request(rt, key) or receipt

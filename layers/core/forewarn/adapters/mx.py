@@ -13,7 +13,7 @@ from forewarn.domain.errors import TryLater
 TIMEOUT_SECONDS = 4
 
 
-def why_no_mail(rt: Runtime, domain: str) -> str | None:
+def undeliverable_reason(rt: Runtime, domain: str) -> str | None:
     """Why the domain takes no mail, or None if it may. Raises TryLater if DNS does not say."""
     try:
         if exchangers := lookup(rt, domain, "MX"):
@@ -30,7 +30,7 @@ def why_no_mail(rt: Runtime, domain: str) -> str | None:
 def is_down(rt: Runtime) -> bool:
     """Whether DNS fails for the sender's domain too. Any large list has broken domains."""
     try:
-        why_no_mail(rt, domain_of(rt.settings.sender.address))
+        undeliverable_reason(rt, domain_of(rt.settings.sender.address))
     except TryLater:
         return True
     return False

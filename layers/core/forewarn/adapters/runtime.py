@@ -1,9 +1,10 @@
 """What a step works with: the stack's resources, its settings and the time it has left."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,7 +25,14 @@ class Runtime:
     threads: int
 
 
-def side_by_side(rt: Runtime, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """As itertools.batched, which Python 3.11 lacks."""
+    source = iter(items)
+    while batch := list(islice(source, size)):
+        yield batch
+
+
+def parallel_map(rt: Runtime, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Start `work` on each item as it is produced, and wait for all of them.
 
     No thread outlives this call: a worker past its deadline must be dead, not frozen.

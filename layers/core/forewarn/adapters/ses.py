@@ -13,10 +13,10 @@ from botocore import exceptions as errors
 
 from forewarn.adapters import control_store, telemetry
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.capacity import UNLIMITED, Account
-from forewarn.domain.mail import Mail, Wording
-from forewarn.domain.message import Outcome
-from forewarn.domain.settings import Sender
+from forewarn.domain.capacity import UNLIMITED, SesLimits
+from forewarn.domain.mail import Content, Mail
+from forewarn.domain.message import SendOutcome
+from forewarn.domain.settings import Mailbox
 
 ID_TAG, ATTEMPT_TAG = "forewarn_id", "forewarn_attempt"
 PROBE_ID = "probe"
@@ -35,27 +35,27 @@ _ADDRESS = re.compile(r"\S+@\S+")
 _THROTTLES = ("TooManyRequestsException", "ThrottlingException", "LimitExceededException")
 
 
-def send(rt: Runtime, mail: Mail, key: str, attempt: int) -> Outcome:
+def send(rt: Runtime, mail: Mail, key: str, attempt: int) -> SendOutcome:
     """Make one request. Never raises."""
     try:
         reply = rt.client("sesv2").send_email(**_request(rt, mail, key, attempt))
     except errors.ClientError as error:
         return _classify(error)
     except errors.ParamValidationError as error:
-        return Outcome("bad_request", type(error).__name__)
+        return SendOutcome("bad_request", type(error).__name__)
     except NEVER_SENT as error:
-        return Outcome("refused", type(error).__name__, "network")
+        return SendOutcome("refused", type(error).__name__, "network")
     except Exception as error:
-        return Outcome("unknown", type(error).__name__)
+        return SendOutcome("unknown", type(error).__name__)
     if reply.get("MessageId"):
-        return Outcome("accepted", reply["MessageId"])
-    return Outcome("unknown", "an answer without a MessageId")
+        return SendOutcome("accepted", reply["MessageId"])
+    return SendOutcome("unknown", "an answer without a MessageId")
 
 
-def probe(rt: Runtime) -> Outcome:
+def probe(rt: Runtime) -> SendOutcome:
     """Mail SES's mailbox simulator, which is outside the daily quota and the reputation."""
     drop_connections(rt)
-    wording = Wording("Forewarn probe", "This mail tests the path to SES and back.")
+    wording = Content("Forewarn probe", "This mail tests the path to SES and back.")
     outcome = send(rt, Mail(SIMULATOR, rt.settings.sender, wording), PROBE_ID, 1)
     telemetry.log("probe", result=outcome.result)
     return outcome
@@ -66,9 +66,9 @@ def drop_connections(rt: Runtime) -> None:
     rt.client("sesv2").close()
 
 
-def account(rt: Runtime) -> Account:
+def account_limits(rt: Runtime) -> SesLimits:
     """SES's limits, shared through the Control table: SES answers this only once a second."""
-    stored, now = control_store.get(rt, Account), rt.now()
+    stored, now = control_store.get(rt, SesLimits), rt.now()
     if stored.read_at and now - stored.read_at < ACCOUNT_MAX_AGE:
         return stored
     try:
@@ -77,32 +77,32 @@ def account(rt: Runtime) -> Account:
         telemetry.log_error("read_account", error)
         return stored
     fresh = replace(fresh, per_second=fresh.per_second or stored.per_second, read_at=now)
-    return control_store.change(rt, Account, lambda old: replace(fresh, revision=old.revision))[1]
+    return control_store.change(rt, SesLimits, lambda old: replace(fresh, revision=old.revision))[1]
 
 
-def limits_in(reply: Mapping[str, Any]) -> Account:
+def limits_in(reply: Mapping[str, Any]) -> SesLimits:
     """`reply` is GetAccount's."""
     quota = reply["SendQuota"]
     per_day = int(quota["Max24HourSend"])
-    return Account(
+    return SesLimits(
         quota["MaxSendRate"], UNLIMITED if per_day < 0 else per_day, int(quota["SentLast24Hours"])
     )
 
 
-def _classify(error: errors.ClientError) -> Outcome:
+def _classify(error: errors.ClientError) -> SendOutcome:
     status = error.response["ResponseMetadata"].get("HTTPStatusCode", 0)
     code, words = (error.response["Error"].get(part) or "" for part in ("Code", "Message"))
     # The outcome is also kept in the Idempotency table, where nothing personal belongs.
     detail = f"{code}: {_ADDRESS.sub('(address)', words)}"
     if not 400 <= status < 500 or status == 408:
-        return Outcome("unknown", detail)
+        return SendOutcome("unknown", detail)
     if code in _THROTTLES or status == 429:
-        return Outcome("refused", detail, "quota" if "quota" in words.lower() else "rate")
+        return SendOutcome("refused", detail, "quota" if "quota" in words.lower() else "rate")
     if code == "MessageRejected" and "not verified" in words:
-        return Outcome("refused", detail, "unverified")  # the sender, or a sandbox recipient
+        return SendOutcome("refused", detail, "unverified")  # the sender, or a sandbox recipient
     if code in ("MessageRejected", "BadRequestException"):
-        return Outcome("bad_request", detail)
-    return Outcome("refused", detail, "account")
+        return SendOutcome("bad_request", detail)
+    return SendOutcome("refused", detail, "account")
 
 
 def _request(rt: Runtime, mail: Mail, key: str, attempt: int) -> dict[str, Any]:
@@ -131,7 +131,7 @@ def _request(rt: Runtime, mail: Mail, key: str, attempt: int) -> dict[str, Any]:
     }
 
 
-def _mailbox(sender: Sender) -> str:
+def _mailbox(sender: Mailbox) -> str:
     if sender.name and "=?" in sender.name:
         return f"{Charset('utf-8').header_encode(sender.name)} <{sender.address}>"
     return formataddr((sender.name, sender.address))

@@ -7,7 +7,7 @@ from typing import Any
 
 from forewarn.adapters.ses import ATTEMPT_TAG, ID_TAG
 from forewarn.domain.errors import BadInput
-from forewarn.domain.message import Fact
+from forewarn.domain.message import DeliveryEvent
 from forewarn.domain.values import one_line, parse_instant
 
 TOPIC_TEST = "Successfully validated SNS topic"
@@ -33,7 +33,7 @@ class Event:
     to: str | None  # as we gave it to SES, not as a bounce report names it
     sent_at: datetime | None
     name: str
-    fact: Fact
+    fact: DeliveryEvent
     harms_reputation: bool
 
 
@@ -78,7 +78,7 @@ def _read(event: dict[str, Any], now: datetime) -> Event | None:
         to=(mail.get("destination") or [None])[0],
         sent_at=sent_at,
         name=name,
-        fact=Fact(at, one_line(words).encode(errors="replace").decode()),
+        fact=DeliveryEvent(at, one_line(words).encode(errors="replace").decode()),
         # SES leaves mail that it stopped by a suppression list out of its rates.
         harms_reputation="SuppressionList" not in subtype,
     )

@@ -9,26 +9,28 @@ from forewarn.adapters.codec import Item
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Changed, Table
 from forewarn.domain.address import address_key
-from forewarn.domain.subscription import Tracked, make_due
+from forewarn.domain.subscription import SubscriptionRecord, make_due
 
 LANE = "plan"
 
 
-def _extras(tracked: Tracked) -> Item:
+def _extras(tracked: SubscriptionRecord) -> Item:
     lane = table.lane_keys(LANE, tracked.subscription.id) if tracked.due_at else {}
     return {"address": {"S": address_key(tracked.subscription.email)}, **lane}
 
 
-TABLE = Table("SUBSCRIPTIONS_TABLE", Tracked, _extras)
+TABLE = Table("SUBSCRIPTIONS_TABLE", SubscriptionRecord, _extras)
 
 
-def get(rt: Runtime, subscription_id: str) -> Tracked | None:
+def get(rt: Runtime, subscription_id: str) -> SubscriptionRecord | None:
     return table.get(rt, TABLE, subscription_id)
 
 
 def change(
-    rt: Runtime, seen: Tracked, rule: Callable[[Tracked], Tracked | None]
-) -> Changed[Tracked] | None:
+    rt: Runtime,
+    seen: SubscriptionRecord,
+    rule: Callable[[SubscriptionRecord], SubscriptionRecord | None],
+) -> Changed[SubscriptionRecord] | None:
     return table.change_from(rt, TABLE, seen.subscription.id, seen, lambda t: t and rule(t))
 
 
@@ -36,7 +38,7 @@ def due_ids(rt: Runtime, now: datetime) -> Iterator[str]:
     return table.due_keys(rt, TABLE, LANE, now)
 
 
-def of_address(rt: Runtime, address: str) -> list[Tracked]:
+def of_address(rt: Runtime, address: str) -> list[SubscriptionRecord]:
     found = table.get_many(rt, TABLE, table.keys_by_address(rt, TABLE, address_key(address)))
     return [tracked for tracked in found.values() if tracked.subscription.email == address]
 
@@ -47,6 +49,6 @@ def plan_again(rt: Runtime, address: str) -> None:
         change(rt, tracked, lambda stored: _touched(stored, rt.now()))
 
 
-def _touched(tracked: Tracked, now: datetime) -> Tracked:
+def _touched(tracked: SubscriptionRecord, now: datetime) -> SubscriptionRecord:
     # Written even if it is due already: a scan that read it earlier must lose its write.
     return replace(make_due(tracked, now), revision="")

@@ -3,7 +3,7 @@
 import re
 
 from forewarn.domain.errors import BadInput
-from forewarn.domain.values import digest, shown
+from forewarn.domain.values import digest, quote
 
 MAX_LENGTH = 254
 
@@ -18,7 +18,7 @@ _PLAIN = re.compile(
 def parse_address(value: object) -> str:
     """Lower case, without surrounding space, and with the domain in Punycode as SES needs it."""
     if not isinstance(value, str):
-        raise BadInput(f"{shown(value)} is not an email address")
+        raise BadInput(f"{quote(value)} is not an email address")
     given = value.strip()
     if len(given) > MAX_LENGTH:
         raise BadInput(f"an email address has at most {MAX_LENGTH} characters")
@@ -31,15 +31,15 @@ def _parse_unusual(given: str) -> str:
     from email_validator import EmailNotValidError, validate_email
 
     if "@" in given and not given.rpartition("@")[0].isascii():
-        raise BadInput(f"{shown(given)} has non-ASCII characters before the @, which SES refuses")
+        raise BadInput(f"{quote(given)} has non-ASCII characters before the @, which SES refuses")
     if "=?" in given:
-        raise BadInput(f"{shown(given)} would be read as an encoded word in a mail header")
+        raise BadInput(f"{quote(given)} would be read as an encoded word in a mail header")
     try:
         checked = validate_email(
             given, allow_smtputf8=False, check_deliverability=False, strict=True
         )
     except (EmailNotValidError, UnicodeError) as error:
-        raise BadInput(f"{shown(given)} is not an email address: {error}") from None
+        raise BadInput(f"{quote(given)} is not an email address: {error}") from None
     return str(checked.ascii_email).lower()
 
 

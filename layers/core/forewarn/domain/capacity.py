@@ -19,7 +19,7 @@ UNLIMITED = 10**9
 
 
 @dataclass(frozen=True, slots=True)
-class Account:
+class SesLimits:
     """SES's limits. Until SES has been asked, those of its sandbox."""
 
     per_second: float = 1.0
@@ -36,7 +36,7 @@ class Limits:
 
 
 @dataclass(frozen=True, slots=True)
-class Pace:
+class RateLimiter:
     free_at: Mapping[str, datetime] = field(default_factory=dict)  # by queue
     yielded_seconds: float = 0.0  # how far urgent mail has ever moved bulk slots back
     booked: int = 0  # slots ever booked
@@ -45,7 +45,7 @@ class Pace:
 
 
 @dataclass(frozen=True, slots=True)
-class Booking:
+class Reservation:
     starts_at: datetime
     count: int
     gap_seconds: float
@@ -63,7 +63,7 @@ class Budget:
     revision: str = ""
 
 
-def limits_of(delivery: Delivery, account: Account) -> Limits:
+def limits_of(delivery: Delivery, account: SesLimits) -> Limits:
     return Limits(
         delivery.max_per_second or account.per_second * ACCOUNT_SHARE,
         delivery.max_per_day or int(account.per_day * ACCOUNT_SHARE),
@@ -75,26 +75,26 @@ def quota_of(limits: Limits, queue: str) -> int:
     return limits.per_day - kept
 
 
-def used_today(pace: Pace, now: datetime) -> int:
+def used_today(pace: RateLimiter, now: datetime) -> int:
     return sum(_last_day(pace, now).values())
 
 
-def quota_left(pace: Pace, limits: Limits, queue: str, now: datetime) -> int:
+def quota_left(pace: RateLimiter, limits: Limits, queue: str, now: datetime) -> int:
     return max(0, quota_of(limits, queue) - used_today(pace, now))
 
 
-def offer(
-    pace: Pace, limits: Limits, queue: str, wanted: int, now: datetime, latest: datetime
-) -> Booking:
+def available(
+    pace: RateLimiter, limits: Limits, queue: str, wanted: int, now: datetime, latest: datetime
+) -> Reservation:
     """As many of the wanted slots as the quota allows and as start by `latest`."""
     starts_at = max(now, pace.free_at.get(queue, now))
     fit = (latest - starts_at).total_seconds() * limits.per_second // 1 + 1
     count = max(0, min(wanted, int(fit), quota_left(pace, limits, queue, now)))
     gap = 1 / limits.per_second
-    return Booking(starts_at, count, gap, pace.booked, pace.yielded_seconds, str(_hour(now)))
+    return Reservation(starts_at, count, gap, pace.booked, pace.yielded_seconds, str(_hour(now)))
 
 
-def book(pace: Pace, booking: Booking, queue: str, now: datetime) -> Pace:
+def reserve(pace: RateLimiter, booking: Reservation, queue: str, now: datetime) -> RateLimiter:
     if not booking.count:
         return pace
     length = timedelta(seconds=booking.count * booking.gap_seconds)
@@ -109,24 +109,24 @@ def book(pace: Pace, booking: Booking, queue: str, now: datetime) -> Pace:
     return replace(pace, free_at=free_at, yielded_seconds=yielded, booked=booked, by_hour=by_hour)
 
 
-def give_back(pace: Pace, booking: Booking, unused: int) -> Pace:
+def release(pace: RateLimiter, booking: Reservation, unused: int) -> RateLimiter:
     """Return quota for slots in which SES accepted nothing."""
     left = max(0, pace.by_hour.get(booking.hour, 0) - unused)
     return replace(pace, by_hour={**pace.by_hour, booking.hour: left})
 
 
-def slot_time(booking: Booking, index: int, yielded_seconds: float = 0.0) -> datetime:
+def slot_time(booking: Reservation, index: int, yielded_seconds: float = 0.0) -> datetime:
     moved = max(0.0, yielded_seconds - booking.yielded_seconds)
     return booking.starts_at + timedelta(seconds=index * booking.gap_seconds + moved)
 
 
-def drain_hours(backlog: int, pace: Pace, limits: Limits, now: datetime) -> float:
+def drain_hours(backlog: int, pace: RateLimiter, limits: Limits, now: datetime) -> float:
     """Roughly how long a backlog of bulk mail will take."""
     beyond_today = max(0, backlog - quota_left(pace, limits, "bulk", now))
     return max(backlog / limits.per_second / 3600, 24 * beyond_today / quota_of(limits, "bulk"))
 
 
-def events_missing(pace: Pace, heard_through: datetime | None, now: datetime) -> bool:
+def events_missing(pace: RateLimiter, heard_through: datetime | None, now: datetime) -> bool:
     """Whether mail went a while ago, and no event has come for it or for any later mail."""
     hours = [int(hour) for hour, count in _last_day(pace, now).items() if count]
     if not hours:
@@ -155,6 +155,6 @@ def _hour(moment: datetime) -> int:
     return int(moment.timestamp() // 3600)
 
 
-def _last_day(pace: Pace, now: datetime) -> dict[str, int]:
+def _last_day(pace: RateLimiter, now: datetime) -> dict[str, int]:
     # 25 hours, so that any rolling 24 lie within them.
     return {hour: n for hour, n in pace.by_hour.items() if int(hour) >= _hour(now) - 24}

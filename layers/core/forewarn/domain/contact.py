@@ -53,7 +53,7 @@ class Contact:
     revision: str = ""
 
 
-def blank(address: str) -> Contact:
+def new_contact(address: str) -> Contact:
     return Contact(address_key(address), address)
 
 
@@ -61,7 +61,7 @@ def is_suppressed(contact: Contact) -> bool:
     return bool(contact.suppression) or len(contact.soft_bounces) >= SOFT_BOUNCES_TO_SUPPRESS
 
 
-def standing_verdict(contact: Contact, rules: Validation, now: datetime) -> Verdict | None:
+def current_verdict(contact: Contact, rules: Validation, now: datetime) -> Verdict | None:
     """The stored verdict, unless it came from DNS alone and no longer settles the matter."""
     verdict = contact.verdict
     if verdict is None or verdict.by != FREE_PROVIDER:
@@ -79,7 +79,7 @@ def check_time(contact: Contact, rules: Validation, now: datetime) -> datetime |
     """From when the address may be checked, or None if there is nothing more to learn."""
     if is_proven(contact) or is_suppressed(contact) or contact.erased_at:
         return None
-    verdict = standing_verdict(contact, rules, now)
+    verdict = current_verdict(contact, rules, now)
     if verdict is None:
         return now
     if verdict.result == "inconclusive" and verdict.tries < INCONCLUSIVE_TRIES:
@@ -100,7 +100,7 @@ def release(contact: Contact, held_until: datetime) -> Contact | None:
     return replace(contact, lease_until=None) if contact.lease_until == held_until else None
 
 
-def judge(contact: Contact, verdict: Verdict) -> Contact | None:
+def store_verdict(contact: Contact, verdict: Verdict) -> Contact | None:
     """Store a verdict, never in place of a conclusive one that was paid for."""
     old = contact.verdict
     if contact.erased_at or (old and old.by != FREE_PROVIDER and old.result != "inconclusive"):
@@ -108,6 +108,13 @@ def judge(contact: Contact, verdict: Verdict) -> Contact | None:
     if old and old.result == verdict.result == "inconclusive":
         verdict = replace(verdict, tries=old.tries + 1)
     return replace(contact, verdict=verdict, lease_until=None)
+
+
+def import_verdict(contact: Contact, result: str, now: datetime) -> Contact | None:
+    """Store a verdict that the owner brought along, unless mail has proved it wrong."""
+    if result == "invalid" and is_proven(contact):
+        return None
+    return store_verdict(contact, Verdict(result, by="import", at=now))
 
 
 def suppress(contact: Contact, cause: str, at: datetime) -> Contact:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 BREAKER_UNKNOWNS, BREAKER_WINDOW = 5, 100
-HOLDS = {"quota": timedelta(minutes=15), "account": timedelta(minutes=5)}
+BACK_OFFS = {"quota": timedelta(minutes=15), "account": timedelta(minutes=5)}
 
 # SES reviews an account at 5% bounces or 0.1% complaints.
 MAX_BOUNCE_RATE, MIN_MAIL_FOR_BOUNCES = 0.04, 200
@@ -13,7 +13,7 @@ REPUTATION_MEMORY = 10_000  # counts are halved here, so that old mail weighs le
 
 
 @dataclass(frozen=True, slots=True)
-class Switch:
+class SendingState:
     """Whether mail may go. A stack with no such record is new, and paused."""
 
     paused: bool = True
@@ -27,7 +27,7 @@ class Switch:
 
 
 @dataclass(frozen=True, slots=True)
-class Heard:
+class FeedbackStats:
     """What SES's events have told us, over all mail."""
 
     through: datetime | None = None  # when the latest mail with an event was sent
@@ -38,7 +38,7 @@ class Heard:
 
 
 @dataclass(frozen=True, slots=True)
-class Rules:
+class PlanningState:
     """The settings that the scan last ran with, and how far it has replanned for them."""
 
     fingerprint: str = ""
@@ -51,7 +51,7 @@ class Rules:
 
 
 @dataclass(frozen=True, slots=True)
-class Pulse:
+class Heartbeat:
     """The scan's latest sign of life."""
 
     scanned_at: datetime | None = None
@@ -59,7 +59,7 @@ class Pulse:
     revision: str = ""
 
 
-def stopped_by(switch: Switch, now: datetime) -> str | None:
+def stopped_by(switch: SendingState, now: datetime) -> str | None:
     """What stops mail now: deploy, operator, reputation, breaker, quota or account."""
     if switch.paused:
         return switch.paused_by
@@ -68,21 +68,21 @@ def stopped_by(switch: Switch, now: datetime) -> str | None:
     return switch.hold_cause if switch.hold_until and now < switch.hold_until else None
 
 
-def pause(switch: Switch, by: str, note: str = "") -> Switch:
+def pause(switch: SendingState, by: str, note: str = "") -> SendingState:
     return replace(switch, paused=True, paused_by=by, note=note)
 
 
-def resume(switch: Switch) -> Switch:
+def resume(switch: SendingState) -> SendingState:
     return replace(switch, paused=False, note="", hold_until=None)
 
 
-def hold(switch: Switch, cause: str, note: str, now: datetime) -> Switch:
+def back_off(switch: SendingState, cause: str, note: str, now: datetime) -> SendingState:
     if stopped_by(switch, now):
         return switch
-    return replace(switch, hold_until=now + HOLDS[cause], hold_cause=cause, note=note)
+    return replace(switch, hold_until=now + BACK_OFFS[cause], hold_cause=cause, note=note)
 
 
-def note_unknowns(switch: Switch, serial: int, count: int = 1) -> Switch:
+def note_unknowns(switch: SendingState, serial: int, count: int = 1) -> SendingState:
     if switch.tripped:
         return switch
     latest = tuple(sorted((*switch.unknowns, *[serial] * count))[-BREAKER_UNKNOWNS:])
@@ -90,11 +90,11 @@ def note_unknowns(switch: Switch, serial: int, count: int = 1) -> Switch:
     return replace(switch, unknowns=latest, tripped=tripped)
 
 
-def reset_breaker(switch: Switch) -> Switch:
+def reset_breaker(switch: SendingState) -> SendingState:
     return replace(switch, unknowns=(), tripped=False)
 
 
-def hear(heard: Heard, news: Heard) -> Heard:
+def add_feedback(heard: FeedbackStats, news: FeedbackStats) -> FeedbackStats:
     halve = 2 if heard.mails >= REPUTATION_MEMORY else 1
     return replace(
         heard,
@@ -105,7 +105,7 @@ def hear(heard: Heard, news: Heard) -> Heard:
     )
 
 
-def reputation_risk(heard: Heard) -> str | None:
+def reputation_risk(heard: FeedbackStats) -> str | None:
     if heard.mails < MIN_MAIL_FOR_BOUNCES:
         return None
     if heard.bounces >= MAX_BOUNCE_RATE * heard.mails:
@@ -115,9 +115,15 @@ def reputation_risk(heard: Heard) -> str | None:
     return None
 
 
-def adopt(
-    rules: Rules, fingerprint: str, settings: str, now: datetime, scanned_at: datetime | None
-) -> Rules:
+def apply_settings(
+    rules: PlanningState,
+    fingerprint: str,
+    settings: str,
+    now: datetime,
+    scanned_at: datetime | None,
+) -> PlanningState:
     if not rules.fingerprint or fingerprint == rules.fingerprint:
         return replace(rules, fingerprint=fingerprint, settings=settings)
-    return Rules(fingerprint, settings, now, scanned_at, replanning=True, revision=rules.revision)
+    return PlanningState(
+        fingerprint, settings, now, scanned_at, replanning=True, revision=rules.revision
+    )

@@ -8,7 +8,7 @@ from forewarn.domain import reminders
 from forewarn.domain.contact import Contact
 from forewarn.domain.message import NEVER, Message, kind_of
 from forewarn.domain.settings import Settings, Validation
-from forewarn.domain.subscription import Tracked, term_date, term_key
+from forewarn.domain.subscription import SubscriptionRecord, term_date, term_key
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,11 @@ Decision = Go | Wait | Check | Skip
 
 
 def decide(
-    message: Message, tracked: Tracked | None, contact: Contact, settings: Settings, now: datetime
+    message: Message,
+    tracked: SubscriptionRecord | None,
+    contact: Contact,
+    settings: Settings,
+    now: datetime,
 ) -> Decision:
     kind = kind_of(message)
     if kind == "reminder":
@@ -47,7 +51,7 @@ def decide(
         confirmed = message.confirmed or kind == "signup"  # a sign-up gets the free checks only
     if isinstance(timing, Skip) and timing.reason != "too_late":
         return timing
-    if reason := barred(message, contact, confirmed, settings.validation, now):
+    if reason := block_reason(message, contact, confirmed, settings.validation, now):
         return Skip(reason)
     cleared = confirmed or is_cleared(contact, settings.validation, now)
     unchecked = message.waiting_for == "dns" or (message.waiting_for == "check" and not cleared)
@@ -56,7 +60,7 @@ def decide(
     return Check() if isinstance(timing, Go) and not cleared else timing
 
 
-def barred(
+def block_reason(
     message: Message, contact: Contact, confirmed: bool, rules: Validation, now: datetime
 ) -> str | None:
     """The reason, if any, why this reader must not get this mail."""
@@ -65,7 +69,7 @@ def barred(
     muted = term_key(message.subscription_id or "", message.term) in contact.muted_terms
     if muted or message.category in contact.opted_out:
         return "unsubscribed"
-    verdict = contacts.standing_verdict(contact, rules, now)
+    verdict = contacts.current_verdict(contact, rules, now)
     if verdict and verdict.result == "invalid" and not contacts.is_proven(contact):
         return "invalid_address"
     if confirmed or is_cleared(contact, rules, now) or contacts.check_time(contact, rules, now):
@@ -74,7 +78,7 @@ def barred(
 
 
 def is_cleared(contact: Contact, rules: Validation, now: datetime) -> bool:
-    verdict = contacts.standing_verdict(contact, rules, now)
+    verdict = contacts.current_verdict(contact, rules, now)
     return contacts.is_proven(contact) or bool(verdict and verdict.result in rules.send_to)
 
 
@@ -87,7 +91,7 @@ def _timing(message: Message, now: datetime) -> Decision:
 
 
 def _reminder_timing(
-    message: Message, tracked: Tracked | None, settings: Settings, now: datetime
+    message: Message, tracked: SubscriptionRecord | None, settings: Settings, now: datetime
 ) -> Decision:
     if tracked is None or tracked.subscription.status == "ended":
         return Skip("ended")
@@ -95,7 +99,7 @@ def _reminder_timing(
     if term is None or term_date(tracked.subscription) != message.term:
         return Skip("renewed")
     step = next((step for step in term.steps if step.days_before == message.days_before), None)
-    if step is None or reminders.left_out(term, step, step.opens_at):
+    if step is None or reminders.not_owed_reason(term, step, step.opens_at):
         return Skip("no_longer_owed")
     moment = reminders.send_time(term, step, now)
     if moment is None:

@@ -10,7 +10,7 @@ from forewarn.domain import values
 from forewarn.domain.address import domain_of, parse_address
 from forewarn.domain.errors import BadInput
 from forewarn.domain.reminders import CATEGORY
-from forewarn.domain.settings import Sender
+from forewarn.domain.settings import Mailbox
 from forewarn.domain.values import optional
 
 MAX_CONTENT_BYTES = 350_000  # text and HTML together; a DynamoDB item holds 400 KB
@@ -21,7 +21,7 @@ _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 
 
 @dataclass(frozen=True, slots=True)
-class Wording:
+class Content:
     subject: str
     text: str
     html: str | None = None
@@ -30,9 +30,9 @@ class Wording:
 @dataclass(frozen=True, slots=True)
 class Mail:
     to: str
-    sender: Sender
-    wording: Wording
-    reply_to: Sender | None = None
+    sender: Mailbox
+    wording: Content
+    reply_to: Mailbox | None = None
     unsubscribe_url: str | None = None
 
 
@@ -42,9 +42,9 @@ class Body:
 
     to: str
     keep_until: datetime
-    wording: Wording | None = None
-    sender: Sender | None = None
-    reply_to: Sender | None = None
+    wording: Content | None = None
+    sender: Mailbox | None = None
+    reply_to: Mailbox | None = None
     locale: str | None = None
     name: str | None = None  # of a sign-up
     category: str | None = None  # that a sign-up opts in to
@@ -52,7 +52,7 @@ class Body:
 
 
 @dataclass(frozen=True, slots=True)
-class Receipt:
+class RequestRecord:
     """Proof that a caller's id was used. It holds nothing personal, and is kept for good."""
 
     fingerprint: str
@@ -72,18 +72,18 @@ class Link:
     expires: int | None = None  # seconds since 1970
 
 
-def parse_mailbox(value: object) -> Sender:
+def parse_mailbox(value: object) -> Mailbox:
     """`ann@example.com` or `Ann Lee <ann@example.com>`."""
     name, bracket, rest = values.parse_line(value, 400).strip().rpartition("<")
     if not bracket or not rest.endswith(">"):
-        return Sender(parse_address(value))
+        return Mailbox(parse_address(value))
     name = name.strip()
     if quoted := _QUOTED.fullmatch(name):
         name = re.sub(r"\\(.)", r"\1", quoted[1])
     elif re.search(r"[<>]|@.*[,;]", name):
         raise BadInput("must be one address, such as Ann Lee <ann@example.com>")
     name = values.one_line(values.parse_text(name, MAX_NAME))
-    return Sender(parse_address(rest[:-1]), name or None)
+    return Mailbox(parse_address(rest[:-1]), name or None)
 
 
 def _content(value: object) -> str:
@@ -125,7 +125,7 @@ SIGNUP_PARSERS: Mapping[str, values.Parser] = {
 }
 
 
-def parse_request(given: object, sender: Sender) -> dict[str, Any]:
+def parse_request(given: object, sender: Mailbox) -> dict[str, Any]:
     """A request to queue a message, without the keys that are null or false."""
     parsed = values.parse_keys(given, MESSAGE_PARSERS, required=["to"])
     request = {k: v for k, v in parsed.items() if v is not None and v is not False}
@@ -146,14 +146,14 @@ def parse_request(given: object, sender: Sender) -> dict[str, Any]:
 
 def fingerprint(request: Mapping[str, Any]) -> str:
     def plain(value: object) -> object:
-        if isinstance(value, Sender):
+        if isinstance(value, Mailbox):
             return [value.address, value.name]
         return values.format_moment(value) if isinstance(value, datetime) else value
 
     return values.digest({key: plain(value) for key, value in request.items()})
 
 
-def check_wording(wording: Wording) -> Wording:
+def check_content(wording: Content) -> Content:
     values.parse_keys(
         {"subject": wording.subject, "text": wording.text, "html": wording.html}, MESSAGE_PARSERS
     )

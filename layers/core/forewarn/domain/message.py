@@ -15,24 +15,24 @@ FINAL = ("sent", "skipped")
 NEVER = datetime(9999, 1, 1, tzinfo=UTC)  # the due time of mail that waits for an operator
 MAX_FAILURES = 3
 HISTORY_KEPT = 12
-MAX_WORDS = 300
+MAX_NOTE_LENGTH = 300
 
 # How long a job may take to be picked up before it counts as lost and is handed out again.
-JOB_PATIENCE = {"urgent": timedelta(minutes=2), "bulk": timedelta(minutes=10)}
+REDISPATCH_AFTER = {"urgent": timedelta(minutes=2), "bulk": timedelta(minutes=10)}
 
 # How long SES's events get to settle an unknown mail before it may be resent.
 EVENT_GRACE = timedelta(minutes=30)
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class Transition:
     at: datetime
     state: str
     note: str = ""
 
 
 @dataclass(frozen=True, slots=True)
-class Fact:
+class DeliveryEvent:
     at: datetime
     words: str = ""  # the receiving server's, where there are any
 
@@ -64,13 +64,13 @@ class Message:
     resends: int = 0
     failures: int = 0
     # accepted, delivered, bounced, soft_bounced, complained, not_spam, rejected, delayed, opened
-    facts: Mapping[str, Fact] = field(default_factory=dict)
-    history: tuple[Change, ...] = ()
+    facts: Mapping[str, DeliveryEvent] = field(default_factory=dict)
+    history: tuple[Transition, ...] = ()
     revision: str = ""
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class SendOutcome:
     """What one call to SES came to."""
 
     result: str  # accepted, refused, bad_request or unknown
@@ -94,7 +94,7 @@ def kind_of(message: Message) -> str:
     return message.key.partition("-")[0]
 
 
-def queue_of(message: Message) -> str:
+def lane_of(message: Message) -> str:
     return "bulk" if kind_of(message) == "reminder" else "urgent"
 
 
@@ -103,7 +103,7 @@ def may_have_gone(message: Message) -> bool:
 
 
 def created(message: Message, now: datetime) -> Message:
-    return replace(message, history=(Change(now, message.state, message.reason or ""),))
+    return replace(message, history=(Transition(now, message.state, message.reason or ""),))
 
 
 def is_as_seen(message: Message, seen: Message, *states: str) -> bool:
@@ -111,8 +111,8 @@ def is_as_seen(message: Message, seen: Message, *states: str) -> bool:
     return same_attempt and message.state in states
 
 
-def hand_out(message: Message, now: datetime) -> Message:
-    return replace(message, due_at=now + JOB_PATIENCE[queue_of(message)])
+def mark_enqueued(message: Message, now: datetime) -> Message:
+    return replace(message, due_at=now + REDISPATCH_AFTER[lane_of(message)])
 
 
 def postpone(message: Message, seen: Message, until: datetime, why: str | None) -> Message | None:
@@ -125,7 +125,7 @@ def postpone(message: Message, seen: Message, until: datetime, why: str | None) 
 def wake(message: Message, now: datetime) -> Message | None:
     if message.state != "pending" or message.waiting_for != "check":
         return None
-    return hand_out(message, now)
+    return mark_enqueued(message, now)
 
 
 def skip(message: Message, seen: Message, reason: str, now: datetime) -> Message | None:
@@ -150,7 +150,7 @@ def claim(
 
 
 def settle(
-    message: Message, seen: Message, outcome: Outcome, now: datetime, on_unknown: str
+    message: Message, seen: Message, outcome: SendOutcome, now: datetime, on_unknown: str
 ) -> Message | None:
     if not is_as_seen(message, seen, "sending", "unknown"):
         return None
@@ -163,13 +163,17 @@ def settle(
             return reopen(message, now, outcome.detail, due_at=due_at, waiting_for=outcome.cause)
         case "bad_request":
             return _move(message, "failed", now, outcome.detail, due_at=NEVER)
-    return _doubt(message, now, outcome.detail, on_unknown) if message.state == "sending" else None
+    return (
+        _mark_unknown(message, now, outcome.detail, on_unknown)
+        if message.state == "sending"
+        else None
+    )
 
 
 def reap(message: Message, now: datetime, on_unknown: str) -> Message | None:
     if message.state != "sending" or not is_due(message, now):
         return None
-    return _doubt(message, now, "the worker died", on_unknown)
+    return _mark_unknown(message, now, "the worker died", on_unknown)
 
 
 def note_failure(message: Message, seen: Message, error: str, now: datetime) -> Message | None:
@@ -208,12 +212,14 @@ def withdraw(message: Message, now: datetime) -> Message | None:
     return _move(message, "skipped", now, "withdrawn", reason="withdrawn")
 
 
-def record_fact(message: Message, name: str, fact: Fact, ses_id: str, now: datetime) -> Message:
+def record_event(
+    message: Message, name: str, fact: DeliveryEvent, ses_id: str, now: datetime
+) -> Message:
     """Any event proves that SES accepted the mail. Of several of one kind, the earliest stays."""
     if message.state != "sent":
         sent_at = message.claimed_at or fact.at
         message = _move(message, "sent", now, "SES's event", sent_at=sent_at, ses_id=ses_id)
-    fact = Fact(fact.at, fact.words[:MAX_WORDS])
+    fact = DeliveryEvent(fact.at, fact.words[:MAX_NOTE_LENGTH])
     first = min(fact, message.facts.get(name, fact), key=lambda f: (f.at, f.words))
     return replace(message, facts={**message.facts, name: first})
 
@@ -231,13 +237,13 @@ def _in_time(message: Message, due_at: datetime) -> datetime:
     return min(due_at, message.send_by or due_at)
 
 
-def _doubt(message: Message, now: datetime, note: str, on_unknown: str) -> Message:
+def _mark_unknown(message: Message, now: datetime, note: str, on_unknown: str) -> Message:
     due_at = now + EVENT_GRACE if wants_resend(message, on_unknown) else NEVER
     return _move(message, "unknown", now, note, was_unknown=True, due_at=due_at)
 
 
 def _move(message: Message, state: str, now: datetime, note: str = "", **changes: Any) -> Message:
-    history = (*message.history, Change(now, state, note[:MAX_WORDS]))
+    history = (*message.history, Transition(now, state, note[:MAX_NOTE_LENGTH]))
     if len(history) > HISTORY_KEPT:
         history = history[:1] + history[1 - HISTORY_KEPT :]
     changes = {"reason": None, "waiting_for": None, "due_at": None, **changes}

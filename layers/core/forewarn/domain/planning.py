@@ -7,15 +7,15 @@ from forewarn.domain import contact as contacts
 from forewarn.domain import message as messages
 from forewarn.domain import reminders
 from forewarn.domain.contact import Contact
-from forewarn.domain.decision import barred
+from forewarn.domain.decision import block_reason
 from forewarn.domain.message import Message
 from forewarn.domain.reminders import Step, Term
 from forewarn.domain.settings import Settings
-from forewarn.domain.subscription import Tracked, term_date, term_key
+from forewarn.domain.subscription import SubscriptionRecord, term_date, term_key
 
 
 def new_reminder(
-    tracked: Tracked,
+    tracked: SubscriptionRecord,
     term: Term,
     step: Step,
     contact: Contact,
@@ -40,7 +40,7 @@ def new_reminder(
         term=term_date(subscription),
         days_before=step.days_before,
     )
-    reason = barred(message, contact, subscription.confirmed, settings.validation, now)
+    reason = block_reason(message, contact, subscription.confirmed, settings.validation, now)
     if reason or moment is None:
         message = replace(message, state="skipped", reason=reason or "too_late", due_at=None)
     return messages.created(message, now)
@@ -71,7 +71,7 @@ def plan(stored: Message | None, wanted: Message, now: datetime) -> Message | No
 
 
 def check_due(
-    tracked: Tracked, term: Term, contact: Contact, settings: Settings, now: datetime
+    tracked: SubscriptionRecord, term: Term, contact: Contact, settings: Settings, now: datetime
 ) -> datetime | None:
     """When to check the address ahead of its mail, or None if no check would be of use."""
     subscription = tracked.subscription
@@ -89,7 +89,7 @@ def next_step_at(term: Term, now: datetime) -> datetime | None:
     return next((s.opens_at for s in reminders.steps_ahead(term, now) if s.opens_at > now), None)
 
 
-def first_look(tracked: Tracked, settings: Settings, now: datetime) -> datetime | None:
+def first_due_at(tracked: SubscriptionRecord, settings: Settings, now: datetime) -> datetime | None:
     """The earliest that these rules can owe the subscription anything, whatever its contact."""
     term = reminders.term_of(tracked, settings.reminders)
     steps = reminders.steps_ahead(term, now) if term else []

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from forewarn.domain.settings import Reminders, Settings
-from forewarn.domain.subscription import Subscription, Tracked
+from forewarn.domain.subscription import Subscription, SubscriptionRecord
 
 CATEGORY = "reminders"
 DAY = timedelta(days=1)
@@ -30,7 +30,7 @@ class Term:
     steps: tuple[Step, ...]
 
 
-def term_of(tracked: Tracked, rules: Reminders) -> Term | None:
+def term_of(tracked: SubscriptionRecord, rules: Reminders) -> Term | None:
     """The running term, or None if the subscription has ended or never will."""
     subscription = tracked.subscription
     expiry = subscription.expires_at
@@ -94,7 +94,7 @@ def good_until(term: Term, step: Step, now: datetime) -> datetime:
     return min(at_hour(today + DAY, 0, term.zone), *(limit for limit in limits if limit > now))
 
 
-def left_out(
+def not_owed_reason(
     term: Term, step: Step, owed_since: datetime, reminded_at: datetime | None = None
 ) -> str | None:
     """Why the step is not owed, if it is not. `reminded_at` is our latest mail of another step."""
@@ -112,7 +112,7 @@ def left_out(
 
 def steps_ahead(term: Term, now: datetime) -> list[Step]:
     """The steps whose mail can still go."""
-    return [step for step in term.steps if left_out(term, step, now) is None]
+    return [step for step in term.steps if not_owed_reason(term, step, now) is None]
 
 
 def check_opens_at(term: Term, settings: Settings) -> datetime:

@@ -15,7 +15,7 @@ PROVIDERS = ("ses", "zerobounce", FREE_PROVIDER)
 
 
 @dataclass(frozen=True)
-class Sender:
+class Mailbox:
     address: str
     name: str | None = None
 
@@ -54,7 +54,7 @@ class Links:
 
 @dataclass(frozen=True)
 class Settings:
-    sender: Sender
+    sender: Mailbox
     reminders: Reminders = field(default_factory=Reminders)
     validation: Validation = field(default_factory=Validation)
     delivery: Delivery = field(default_factory=Delivery)
@@ -84,21 +84,21 @@ def rules_fingerprint(settings: Settings) -> str:
 
 def _list_of(parser: values.Parser, value: object) -> tuple[Any, ...]:
     if not isinstance(value, list):
-        raise BadInput(f"{values.shown(value)} is not a list in square brackets")
+        raise BadInput(f"{values.quote(value)} is not a list in square brackets")
     return tuple(map(parser, value))
 
 
 def _steps(value: object) -> tuple[int, ...]:
     days = _list_of(values.whole_number(0, MAX_DAYS_BEFORE), value)
     if len(set(days)) < len(days):
-        raise BadInput(f"{values.shown(value)} names a day twice")
+        raise BadInput(f"{values.quote(value)} names a day twice")
     return tuple(sorted(days, reverse=True))
 
 
 def _hours(value: object) -> tuple[int, ...]:
     hours = _list_of(values.whole_number(0, 24), value)
     if len(hours) != 2 or hours[0] >= hours[1]:
-        raise BadInput(f"{values.shown(value)} is not a start and a later end, such as [9, 21]")
+        raise BadInput(f"{values.quote(value)} is not a start and a later end, such as [9, 21]")
     return hours
 
 
@@ -108,7 +108,7 @@ def _plans(value: object) -> dict[str, tuple[int, ...]]:
     plans = {}
     for name, plan in value.items():
         if name.casefold() in plans:
-            raise BadInput(f"{values.shown(name)} is named twice; plans compare without case")
+            raise BadInput(f"{values.quote(name)} is named twice; plans compare without case")
         parsed = values.parse_keys(plan, {"days_before": _steps}, ["days_before"], f"{name}.")
         plans[name.casefold()] = parsed["days_before"]
     return plans
@@ -123,7 +123,7 @@ def _send_to(value: object) -> tuple[str, ...]:
 
 def _rate(value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0.05 <= value <= 1e6:
-        raise BadInput(f"{values.shown(value)} is not a number from 0.05 to 1,000,000")
+        raise BadInput(f"{values.quote(value)} is not a number from 0.05 to 1,000,000")
     return float(value)
 
 
@@ -137,7 +137,7 @@ def _base_url(value: object) -> str:
 
 _SECTIONS: dict[str, tuple[type, list[str], dict[str, values.Parser]]] = {
     "sender": (
-        Sender,
+        Mailbox,
         ["address"],
         {"address": parse_address, "name": lambda value: values.parse_line(value, 100)},
     ),

@@ -42,7 +42,7 @@ class Subscription:
 
 
 @dataclass(frozen=True, slots=True)
-class Tracked:
+class SubscriptionRecord:
     """A subscription with what Forewarn keeps about it."""
 
     subscription: Subscription
@@ -63,7 +63,7 @@ def parse_fields(value: object) -> dict[str, FieldValue]:
         if isinstance(entry, str):
             values.parse_text(entry)
         elif entry is not None and not (isinstance(entry, int | float) and abs(entry) < 1e30):
-            raise BadInput(f"{values.shown(key)} must be text, a number, true, false or null")
+            raise BadInput(f"{values.quote(key)} must be text, a number, true, false or null")
     return dict(value)
 
 
@@ -114,10 +114,12 @@ def is_stale(stored: Subscription, new: Subscription) -> bool:
     return in_utc(new.updated_at) < in_utc(stored.updated_at)
 
 
-def write(stored: Tracked | None, new: Subscription, now: datetime) -> Tracked:
+def write(
+    stored: SubscriptionRecord | None, new: Subscription, now: datetime
+) -> SubscriptionRecord:
     """What to store for a write by the owner: `stored` itself if it is stale or changes nothing."""
     if stored is None:
-        return make_due(Tracked(new, owed_since=now), now)
+        return make_due(SubscriptionRecord(new, owed_since=now), now)
     old = stored.subscription
     if new == old or is_stale(old, new):
         return stored
@@ -135,7 +137,7 @@ def write(stored: Tracked | None, new: Subscription, now: datetime) -> Tracked:
     return make_due(tracked, now)
 
 
-def make_due(tracked: Tracked, now: datetime) -> Tracked:
+def make_due(tracked: SubscriptionRecord, now: datetime) -> SubscriptionRecord:
     """Due early enough for any reminder rules, so that no writer needs to know them."""
     subscription = tracked.subscription
     if subscription.expires_at is None or subscription.status == "ended":
@@ -165,7 +167,7 @@ def _is_new_term(old: date | None, new: date | None) -> bool:
     return bool(old and new and in_utc(new).date() - in_utc(old).date() >= NEW_TERM)
 
 
-def _implied_start(stored: Tracked, new: Subscription) -> date | None:
+def _implied_start(stored: SubscriptionRecord, new: Subscription) -> date | None:
     for start in (stored.subscription.expires_at, stored.implied_start):
         if _is_new_term(start, new.expires_at):
             return start

@@ -31,7 +31,7 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def shown(value: object) -> str:
+def quote(value: object) -> str:
     """A value as an error message quotes it: short, and with control characters escaped."""
     quoted = repr(value)
     return quoted if len(quoted) <= 60 else quoted[:59] + "…"
@@ -46,7 +46,7 @@ def parse_keys(
     parsed = {}
     for key, value in given.items():
         if key not in parsers:
-            raise BadInput(f"unknown key {shown(prefix + key)}; known: {', '.join(parsers)}")
+            raise BadInput(f"unknown key {quote(prefix + key)}; known: {', '.join(parsers)}")
         try:
             parsed[key] = parsers[key](value)
         except BadInput as error:
@@ -64,7 +64,7 @@ def optional(parser: Callable[[Any], T], default: T | None = None) -> Callable[[
 def one_of(*choices: str) -> Callable[[Any], str]:
     def parse(value: object) -> str:
         if not isinstance(value, str) or value not in choices:
-            raise BadInput(f"{shown(value)} is not one of {', '.join(choices)}")
+            raise BadInput(f"{quote(value)} is not one of {', '.join(choices)}")
         return value
 
     return parse
@@ -73,7 +73,7 @@ def one_of(*choices: str) -> Callable[[Any], str]:
 def whole_number(low: int, high: int) -> Callable[[Any], int]:
     def parse(value: object) -> int:
         if isinstance(value, bool) or not isinstance(value, int) or not low <= value <= high:
-            raise BadInput(f"{shown(value)} is not a whole number from {low} to {high:,}")
+            raise BadInput(f"{quote(value)} is not a whole number from {low} to {high:,}")
         return value
 
     return parse
@@ -81,13 +81,13 @@ def whole_number(low: int, high: int) -> Callable[[Any], int]:
 
 def parse_flag(value: object) -> bool:
     if not isinstance(value, bool):
-        raise BadInput(f"{shown(value)} is not true or false")
+        raise BadInput(f"{quote(value)} is not true or false")
     return value
 
 
 def parse_text(value: object, limit: int = MAX_TEXT) -> str:
     if not isinstance(value, str):
-        raise BadInput(f"{shown(value)} is not text")
+        raise BadInput(f"{quote(value)} is not text")
     if len(value) > limit:
         raise BadInput(f"longer than {limit:,} characters")
     if _NOT_TEXT.search(value):
@@ -115,7 +115,7 @@ def parse_id(value: object) -> str:
 
 def parse_slug(value: object) -> str:
     if not isinstance(value, str) or not _SLUG.fullmatch(value):
-        raise BadInput(f"{shown(value)} is not a name of up to 64 letters, digits, '_', '.' or '-'")
+        raise BadInput(f"{quote(value)} is not a name of up to 64 letters, digits, '_', '.' or '-'")
     return value
 
 
@@ -127,7 +127,7 @@ def parse_url(value: object) -> str:
     except ValueError:
         usable = False
     if not usable:
-        raise BadInput(f"{shown(url)} is not an http or https link")
+        raise BadInput(f"{quote(url)} is not an http or https link")
     return url
 
 
@@ -140,13 +140,13 @@ def parse_timezone(value: object) -> str:
     if value == "UTC":  # the default; spares every cold start a walk of the zone database
         return "UTC"
     if not isinstance(value, str) or value.lower() not in _zones():
-        raise BadInput(f"{shown(value)} is not an IANA time zone, such as Europe/Berlin")
+        raise BadInput(f"{quote(value)} is not an IANA time zone, such as Europe/Berlin")
     return _zones()[value.lower()]
 
 
 def parse_locale(value: object) -> str:
     if not isinstance(value, str) or not _LOCALE.fullmatch(value):
-        raise BadInput(f"{shown(value)} is not a language tag, such as en or de-AT")
+        raise BadInput(f"{quote(value)} is not a language tag, such as en or de-AT")
     language, *rest = re.split("[-_]", value)
     return "-".join([language.lower(), *(p.title() if len(p) == 4 else p.upper() for p in rest)])
 
@@ -160,20 +160,20 @@ def parse_moment(value: object) -> date | datetime:
         except ValueError:
             moment = None
     if not isinstance(moment, date):
-        raise BadInput(f"{shown(value)} is not like 2027-06-30 or 2027-06-30T09:00:00Z")
+        raise BadInput(f"{quote(value)} is not like 2027-06-30 or 2027-06-30T09:00:00Z")
     if not FIRST_YEAR <= moment.year <= LAST_YEAR:
-        raise BadInput(f"{shown(value)} is not between the years {FIRST_YEAR} and {LAST_YEAR}")
+        raise BadInput(f"{quote(value)} is not between the years {FIRST_YEAR} and {LAST_YEAR}")
     if not isinstance(moment, datetime):
         return moment
     if moment.tzinfo is None:
-        raise BadInput(f"{shown(value)} has no offset; add Z or one such as +02:00")
+        raise BadInput(f"{quote(value)} has no offset; add Z or one such as +02:00")
     return moment.astimezone(UTC)
 
 
 def parse_instant(value: object) -> datetime:
     moment = parse_moment(value)
     if not isinstance(moment, datetime):
-        raise BadInput(f"{shown(value)} needs a time and an offset, like 2027-06-30T09:00:00Z")
+        raise BadInput(f"{quote(value)} needs a time and an offset, like 2027-06-30T09:00:00Z")
     return moment
 
 

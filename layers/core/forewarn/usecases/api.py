@@ -10,7 +10,7 @@ from forewarn.domain import subscription as subscriptions
 from forewarn.domain.address import parse_address
 from forewarn.domain.errors import BadInput, Conflict, NotFound
 from forewarn.domain.message import Message
-from forewarn.domain.subscription import Tracked
+from forewarn.domain.subscription import SubscriptionRecord
 from forewarn.domain.values import format_moment
 from forewarn.usecases import queued_mail
 
@@ -68,7 +68,7 @@ def post_signup(rt: Runtime, _: str, body: object) -> Reply:
 
 def get_contact(rt: Runtime, email: str, _: object) -> Reply:
     contact = contact_store.get(rt, parse_address(email))
-    verdict = contacts.standing_verdict(contact, rt.settings.validation, rt.now())
+    verdict = contacts.current_verdict(contact, rt.settings.validation, rt.now())
     return 200, {
         "confirmed": contact.confirmed_at is not None,
         "opted_in": sorted(contact.opted_in),
@@ -100,7 +100,7 @@ def message_json(message: Message) -> dict[str, Any]:
     }
 
 
-def _find_subscription(rt: Runtime, subscription_id: str) -> Tracked:
+def _find_subscription(rt: Runtime, subscription_id: str) -> SubscriptionRecord:
     if tracked := subscription_store.get(rt, subscription_id):
         return tracked
     raise NotFound("there is no subscription with this id")

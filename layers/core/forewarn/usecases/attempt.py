@@ -4,19 +4,21 @@ import json
 from datetime import timedelta
 
 from forewarn.adapters import control_store, ledger, queues, ses, telemetry
-from forewarn.adapters.idempotency import Once
+from forewarn.adapters.idempotency import RunIdempotent
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import control
 from forewarn.domain import message as messages
-from forewarn.domain.control import Switch
+from forewarn.domain.control import SendingState
 from forewarn.domain.errors import TryLater
 from forewarn.domain.mail import Mail
-from forewarn.domain.message import Message, Outcome
+from forewarn.domain.message import Message, SendOutcome
 
 CALL_TIME = timedelta(seconds=25)  # the longest that a call to SES can take
 
 
-def attempt(rt: Runtime, once: Once, message: Message, mail: Mail | None) -> Outcome | None:
+def attempt(
+    rt: Runtime, once: RunIdempotent, message: Message, mail: Mail | None
+) -> SendOutcome | None:
     """Send `mail`, or with none, only replay a saved outcome. None if this worker did neither.
 
     Powertools runs the function again after a crash or an exception. The claim makes that
@@ -24,7 +26,7 @@ def attempt(rt: Runtime, once: Once, message: Message, mail: Mail | None) -> Out
     """
     latest = message
 
-    def claim_and_send() -> Outcome:
+    def claim_and_send() -> SendOutcome:
         nonlocal latest
         claimed = mail and ledger.change(
             rt, message, lambda m: messages.claim(m, message, mail.to, rt.now(), rt.deadline)
@@ -33,7 +35,7 @@ def attempt(rt: Runtime, once: Once, message: Message, mail: Mail | None) -> Out
             raise TryLater("the message is not this worker's to send")
         latest = claimed.after
         if rt.deadline - rt.now() < CALL_TIME:  # DynamoDB was slow
-            return Outcome("refused", "no time was left to hear SES's answer", "time")
+            return SendOutcome("refused", "no time was left to hear SES's answer", "time")
         return ses.send(rt, mail, message.key, message.attempt)
 
     try:
@@ -52,14 +54,18 @@ def attempt(rt: Runtime, once: Once, message: Message, mail: Mail | None) -> Out
     return outcome
 
 
-def tell_guards(rt: Runtime, outcome: Outcome, serial: int) -> bool:
+def update_guards(rt: Runtime, outcome: SendOutcome, serial: int) -> bool:
     """Let the fleet know of an outcome that may stop it. True if it is now stopped."""
     now = rt.now()
     if outcome.result == "unknown":
-        _, switch = control_store.change(rt, Switch, lambda s: control.note_unknowns(s, serial))
-    elif outcome.cause in control.HOLDS:
+        _, switch = control_store.change(
+            rt, SendingState, lambda s: control.note_unknowns(s, serial)
+        )
+    elif outcome.cause in control.BACK_OFFS:
         cause, note = outcome.cause, outcome.detail
-        _, switch = control_store.change(rt, Switch, lambda s: control.hold(s, cause, note, now))
+        _, switch = control_store.change(
+            rt, SendingState, lambda s: control.back_off(s, cause, note, now)
+        )
     else:
         return False
     return control.stopped_by(switch, now) is not None

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from forewarn.adapters import queues, telemetry
 from forewarn.adapters.queues import Job
-from forewarn.adapters.runtime import Runtime, side_by_side
+from forewarn.adapters.runtime import Runtime, parallel_map
 from forewarn.adapters.table import PAGE
 
 T = TypeVar("T")
@@ -19,14 +19,16 @@ ERRORS = "Errors"
 
 
 @dataclass(frozen=True)
-class Worked:
+class BatchResult:
     """What became of a batch of jobs."""
 
     counts: Counter[str]  # by metric name
     retry: list[Job]  # those that SQS must deliver again
 
 
-def each(rt: Runtime, action: str, work: Callable[[T], R], items: Iterable[T]) -> list[R | str]:
+def map_catching(
+    rt: Runtime, action: str, work: Callable[[T], R], items: Iterable[T]
+) -> list[R | str]:
     """The result for each item, or ERRORS for one whose work raised."""
 
     def guarded(item: T) -> R | str:
@@ -37,7 +39,7 @@ def each(rt: Runtime, action: str, work: Callable[[T], R], items: Iterable[T]) -
             return ERRORS
 
     telemetry.logger()  # made before the threads: a race to make it garbles its lines
-    return side_by_side(rt, guarded, items)
+    return parallel_map(rt, guarded, items)
 
 
 def pages(rt: Runtime, keys: Iterator[str], until: datetime) -> Iterator[list[str]]:
@@ -46,7 +48,7 @@ def pages(rt: Runtime, keys: Iterator[str], until: datetime) -> Iterator[list[st
         yield page
 
 
-def set_aside(rt: Runtime, queue: str, jobs: list[Job]) -> Worked:
+def dead_letter(rt: Runtime, queue: str, jobs: list[Job]) -> BatchResult:
     """Move jobs that cannot be read to a dead-letter queue."""
 
     def move(job: Job) -> str:
@@ -54,8 +56,10 @@ def set_aside(rt: Runtime, queue: str, jobs: list[Job]) -> Worked:
         telemetry.log("unreadable_job", job=job.id)
         return "Unreadable"
 
-    results = each(rt, "dead_letter", move, jobs)
-    return Worked(Counter(results), [j for j, r in zip(jobs, results, strict=True) if r == ERRORS])
+    results = map_catching(rt, "dead_letter", move, jobs)
+    return BatchResult(
+        Counter(results), [j for j, r in zip(jobs, results, strict=True) if r == ERRORS]
+    )
 
 
 def tally(results: Iterable[object]) -> Counter[str]:

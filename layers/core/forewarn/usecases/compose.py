@@ -7,16 +7,16 @@ from forewarn.adapters import content, ledger, tokens
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import reminders
 from forewarn.domain.errors import UnreadableItem
-from forewarn.domain.mail import Body, Link, Mail, Wording
+from forewarn.domain.mail import Body, Content, Link, Mail
 from forewarn.domain.message import Message, kind_of
 from forewarn.domain.settings import Settings
-from forewarn.domain.subscription import Tracked, term_date, term_key
+from forewarn.domain.subscription import SubscriptionRecord, term_date, term_key
 from forewarn.domain.values import one_line
 
 CONFIRM_LINK_DAYS = 3
 
 
-def compose(rt: Runtime, message: Message, tracked: Tracked | None) -> Mail:
+def compose(rt: Runtime, message: Message, tracked: SubscriptionRecord | None) -> Mail:
     if tracked:
         subscription = tracked.subscription
         term = term_key(subscription.id, term_date(subscription))
@@ -38,7 +38,11 @@ def compose(rt: Runtime, message: Message, tracked: Tracked | None) -> Mail:
 
 
 def reminder(
-    folders: content.Folders, settings: Settings, tracked: Tracked, now: datetime, url: str
+    folders: content.Folders,
+    settings: Settings,
+    tracked: SubscriptionRecord,
+    now: datetime,
+    url: str,
 ) -> Mail:
     subscription = tracked.subscription
     term = reminders.term_of(tracked, settings.reminders)
@@ -60,7 +64,7 @@ def reminder(
     return Mail(subscription.email, settings.sender, wording, unsubscribe_url=url)
 
 
-def _confirmation(rt: Runtime, body: Body) -> Wording:
+def _confirmation(rt: Runtime, body: Body) -> Content:
     expires = int((rt.now() + timedelta(days=CONFIRM_LINK_DAYS)).timestamp())
     link = Link("confirm", body.to, body.category or reminders.CATEGORY, body.locale, None, expires)
     values = {

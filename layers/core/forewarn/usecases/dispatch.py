@@ -9,10 +9,10 @@ from forewarn.adapters import control_store, ledger, queues, ses
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import capacity
 from forewarn.domain import message as messages
-from forewarn.domain.capacity import Limits, Pace
+from forewarn.domain.capacity import Limits, RateLimiter
 from forewarn.domain.decision import Skip
 from forewarn.domain.message import Message
-from forewarn.usecases.batch import ERRORS, each, pages, tally
+from forewarn.usecases.batch import ERRORS, map_catching, pages, tally
 from forewarn.usecases.review import review, skip
 
 QUEUE_SECONDS = 120  # a queue holds what can be sent before the next run but one
@@ -31,11 +31,11 @@ def dispatch(rt: Runtime, queue: str, stopped: bool, until: datetime) -> Dispatc
     counts: Counter[str] = Counter()
     room, oldest, backlog_hours = 0 if stopped else None, now, 0.0
     for page in pages(rt, ledger.due_keys(rt, queue, now), until):
-        read = each(rt, "dispatch", partial(_read_or_close, rt), page)
+        read = map_catching(rt, "dispatch", partial(_read_or_close, rt), page)
         due = [message for message in read if isinstance(message, Message)]
         if room is None:
             room = _room(rt, queue)
-        handed = each(rt, "dispatch", partial(_hand_out, rt), due[:room])
+        handed = map_catching(rt, "dispatch", partial(_hand_out, rt), due[:room])
         keys = [message.key for message in handed if isinstance(message, Message)]
         queues.enqueue(rt, queue, "message", keys)
         closed = tally(read)
@@ -63,14 +63,14 @@ def _read_or_close(rt: Runtime, key: str) -> Message | str:
 
 
 def _hand_out(rt: Runtime, seen: Message) -> Message | None:
-    rule = partial(messages.hand_out, now=rt.now())
+    rule = partial(messages.mark_enqueued, now=rt.now())
     return seen if ledger.change(rt, seen, lambda m: rule(m) if m == seen else None) else None
 
 
 def _room(rt: Runtime, queue: str) -> int:
-    account = ses.account(rt)
+    account = ses.account_limits(rt)
     limits = capacity.limits_of(rt.settings.delivery, account)
-    ours = capacity.quota_left(control_store.get(rt, Pace), limits, queue, rt.now())
+    ours = capacity.quota_left(control_store.get(rt, RateLimiter), limits, queue, rt.now())
     whole_account = Limits(account.per_second, account.per_day)
     ses_allows = capacity.quota_of(whole_account, queue) - account.sent_today
     sendable = min(int(limits.per_second * QUEUE_SECONDS), ours, ses_allows)
@@ -78,6 +78,6 @@ def _room(rt: Runtime, queue: str) -> int:
 
 
 def _backlog_hours(rt: Runtime) -> float:
-    limits, now = capacity.limits_of(rt.settings.delivery, ses.account(rt)), rt.now()
+    limits, now = capacity.limits_of(rt.settings.delivery, ses.account_limits(rt)), rt.now()
     backlog = ledger.count(rt, "bulk", now) + queues.depth(rt, "bulk")[0]
-    return capacity.drain_hours(backlog, control_store.get(rt, Pace), limits, now)
+    return capacity.drain_hours(backlog, control_store.get(rt, RateLimiter), limits, now)

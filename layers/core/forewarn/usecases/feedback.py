@@ -11,15 +11,15 @@ from forewarn.domain import contact as contacts
 from forewarn.domain import control
 from forewarn.domain.address import parse_address
 from forewarn.domain.contact import Contact
-from forewarn.domain.control import Heard, Switch
+from forewarn.domain.control import FeedbackStats, SendingState
 from forewarn.domain.errors import BadInput
-from forewarn.domain.message import Message, record_fact
-from forewarn.usecases.batch import ERRORS, Worked, each, set_aside
+from forewarn.domain.message import Message, record_event
+from forewarn.usecases.batch import ERRORS, BatchResult, dead_letter, map_catching
 
 _ABOUT_THE_ADDRESS = ("delivered", "soft_bounced", "bounced", "complained")
 
 
-def feedback(rt: Runtime, jobs: list[Job]) -> Worked:
+def feedback(rt: Runtime, jobs: list[Job]) -> BatchResult:
     by_key: dict[str, dict[Job, Event]] = defaultdict(dict)
     unreadable = []
     for job in jobs:
@@ -28,13 +28,13 @@ def feedback(rt: Runtime, jobs: list[Job]) -> Worked:
                 by_key[event.key][job] = event
         except BadInput:
             unreadable.append(job)
-    aside = set_aside(rt, "feedback_dead", unreadable)
+    aside = dead_letter(rt, "feedback_dead", unreadable)
 
     groups = list(by_key.values())
-    results = each(rt, "feedback", lambda group: _record(rt, list(group.values())), groups)
+    results = map_catching(rt, "feedback", lambda group: _record(rt, list(group.values())), groups)
     failed = [j for group, r in zip(groups, results, strict=True) if r == ERRORS for j in group]
-    news = [result for result in results if isinstance(result, Heard)]
-    total = Heard(
+    news = [result for result in results if isinstance(result, FeedbackStats)]
+    total = FeedbackStats(
         through=max((n.through for n in news if n.through), default=None),
         mails=sum(n.mails for n in news),
         bounces=sum(n.bounces for n in news),
@@ -48,28 +48,28 @@ def feedback(rt: Runtime, jobs: list[Job]) -> Worked:
         Complaints=total.complaints,
         Errors=results.count(ERRORS),
     )
-    return Worked(counts + aside.counts, failed + aside.retry)
+    return BatchResult(counts + aside.counts, failed + aside.retry)
 
 
-def _record(rt: Runtime, events: list[Event]) -> Heard:
+def _record(rt: Runtime, events: list[Event]) -> FeedbackStats:
     """Record one message's events, and return what was new in them."""
     key, now = events[0].key, rt.now()
     through = min(now, max((e.sent_at for e in events if e.sent_at), default=now))
     message = None if key == ses.PROBE_ID else ledger.get(rt, key)
     if message is None or not message.to:  # erased, and an event may quote the address
-        return Heard(through if key == ses.PROBE_ID else None)
+        return FeedbackStats(through if key == ses.PROBE_ID else None)
     for event in events:
         if event.name in _ABOUT_THE_ADDRESS:
             contact_store.change(rt, _mailed(message, event), partial(_learn, message, event))
 
     def add(stored: Message, event: Event) -> Message:
-        return record_fact(stored, event.name, event.fact, event.ses_id, now)
+        return record_event(stored, event.name, event.fact, event.ses_id, now)
 
     changed = ledger.change(rt, message, lambda m: reduce(add, events, m) if m.to else None)
     if not changed or not changed.before:
-        return Heard(through)
+        return FeedbackStats(through)
     new = {e.name for e in events if e.harms_reputation} - changed.before.facts.keys()
-    return Heard(
+    return FeedbackStats(
         through, int(not changed.before.facts), int("bounced" in new), int("complained" in new)
     )
 
@@ -93,8 +93,12 @@ def _learn(message: Message, event: Event, contact: Contact) -> Contact | None:
     return contacts.suppress(contact, cause, event.fact.at)
 
 
-def _guard_reputation(rt: Runtime, news: Heard) -> None:
-    _, heard = control_store.change(rt, Heard, lambda stored: control.hear(stored, news))
+def _guard_reputation(rt: Runtime, news: FeedbackStats) -> None:
+    _, heard = control_store.change(
+        rt, FeedbackStats, lambda stored: control.add_feedback(stored, news)
+    )
     if risk := control.reputation_risk(heard):
-        control_store.change(rt, Switch, lambda switch: control.pause(switch, "reputation", risk))
+        control_store.change(
+            rt, SendingState, lambda switch: control.pause(switch, "reputation", risk)
+        )
         telemetry.log("paused", why=risk)

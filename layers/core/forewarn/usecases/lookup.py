@@ -11,21 +11,21 @@ from forewarn.domain.audit import record_keys
 from forewarn.domain.contact import Contact
 from forewarn.domain.errors import BadInput, NotFound
 from forewarn.domain.message import Message, api_key
-from forewarn.domain.subscription import MAX_DAYS_BEFORE, Tracked
-from forewarn.domain.values import parse_id, shown
+from forewarn.domain.subscription import MAX_DAYS_BEFORE, SubscriptionRecord
+from forewarn.domain.values import parse_id, quote
 
 EVERY_LEAD = range(MAX_DAYS_BEFORE + 1)  # the steps may have been edited since a mail went
 
 
 @dataclass(frozen=True)
-class Dossier:
+class PersonData:
     address: str
     contact: Contact
-    subscription_store: Sequence[Tracked]
+    subscriptions: Sequence[SubscriptionRecord]
     messages: Sequence[Message]  # oldest first; some may have gone to an earlier address
 
 
-def gather(rt: Runtime, address: str, known: Tracked | None = None) -> Dossier:
+def gather(rt: Runtime, address: str, known: SubscriptionRecord | None = None) -> PersonData:
     """`known` is one of the address's subscriptions, which the index may not list yet."""
     found = [
         *subscription_store.of_address(rt, address),
@@ -35,7 +35,7 @@ def gather(rt: Runtime, address: str, known: Tracked | None = None) -> Dossier:
     keys = (key for t in own.values() for key in record_keys(t, rt.settings, EVERY_LEAD))
     messages = {m.key: m for m in ledger.of_address(rt, address) if m.to == address}
     messages |= table.get_many(rt, ledger.TABLE, keys)
-    return Dossier(
+    return PersonData(
         address,
         contact_store.get(rt, address),
         [own[name] for name in sorted(own)],
@@ -43,11 +43,11 @@ def gather(rt: Runtime, address: str, known: Tracked | None = None) -> Dossier:
     )
 
 
-def is_empty(dossier: Dossier) -> bool:
+def is_empty(dossier: PersonData) -> bool:
     return not (dossier.contact.revision or dossier.subscriptions or dossier.messages)
 
 
-def find(rt: Runtime, name: str) -> tuple[Dossier | None, Message | None]:
+def find(rt: Runtime, name: str) -> tuple[PersonData | None, Message | None]:
     """The person that an address or a subscription's id names, and the message that an id does."""
     try:
         name = parse_id(name)
@@ -65,7 +65,7 @@ def find(rt: Runtime, name: str) -> tuple[Dossier | None, Message | None]:
         person = None
     if person is None and message is None:
         raise NotFound(
-            f"nothing is stored for {shown(name)}: no address, subscription or message; "
+            f"nothing is stored for {quote(name)}: no address, subscription or message; "
             "check the spelling, or whether the last import held it"
         )
     return person, message

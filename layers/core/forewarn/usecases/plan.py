@@ -19,18 +19,18 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain import message as messages
 from forewarn.domain import planning, reminders
 from forewarn.domain.contact import Contact
-from forewarn.domain.control import Rules
+from forewarn.domain.control import PlanningState
 from forewarn.domain.decision import Skip, decide
 from forewarn.domain.message import Message
 from forewarn.domain.reminders import Term
-from forewarn.domain.subscription import Tracked, term_date
+from forewarn.domain.subscription import SubscriptionRecord, term_date
 from forewarn.domain.values import digest
-from forewarn.usecases.batch import ERRORS, each, pages, tally
+from forewarn.usecases.batch import ERRORS, map_catching, pages, tally
 from forewarn.usecases.review import skip_metric
 
 CHECKS_WAITING = 200  # few, so that a check for mail that is due now is never far back
 CHECK_SPREAD = timedelta(hours=12)  # over which checks that must wait are spread
-OLD_SCANS_GONE = timedelta(minutes=2)  # until then, one may still be planning by the old rules
+REPLAN_DELAY = timedelta(minutes=2)  # until then, one may still be planning by the old rules
 REPLAN_PAGE = 500
 
 
@@ -40,52 +40,52 @@ class Planned:
     check: str | None = None  # the subscription's id, if its address is to be checked now
 
 
-def plan(rt: Runtime, rules: Rules, may_check: bool, until: datetime) -> Counter[str]:
+def plan(rt: Runtime, rules: PlanningState, may_check: bool, until: datetime) -> Counter[str]:
     counts: Counter[str] = Counter()
     for page in pages(rt, subscription_store.due_ids(rt, rt.now()), until):
         room = may_check and queues.depth(rt, "validate")[0] < CHECKS_WAITING
-        results = each(rt, "plan", partial(_plan_one, rt, rules, room), page)
+        results = map_catching(rt, "plan", partial(_plan_one, rt, rules, room), page)
         planned = [result for result in results if isinstance(result, Planned)]
         queues.enqueue(rt, "validate", "subscription", [p.check for p in planned if p.check])
         counts += tally(results) + tally(metric for p in planned for metric in p.metrics)
     return counts
 
 
-def replan(rt: Runtime, rules: Rules, until: datetime) -> Counter[str]:
+def replan(rt: Runtime, rules: PlanningState, until: datetime) -> Counter[str]:
     """After the rules change, bring forward each subscription that they owe something sooner."""
     if not rules.replanning or not rules.changed_at:
         return Counter()
 
-    def sooner(tracked: Tracked) -> Tracked | None:
-        look = planning.first_look(tracked, rt.settings, rt.now())
+    def sooner(tracked: SubscriptionRecord) -> SubscriptionRecord | None:
+        look = planning.first_due_at(tracked, rt.settings, rt.now())
         is_sooner = look and (tracked.due_at is None or look < tracked.due_at)
         return replace(tracked, due_at=look) if is_sooner else None
 
     def replan_one(item: Item) -> None:
         subscription_store.change(rt, table.read_item(subscription_store.TABLE, item), sooner)
 
-    def advance(old: Rules, cursor: str | None, stored: Rules) -> Rules:
+    def advance(old: PlanningState, cursor: str | None, stored: PlanningState) -> PlanningState:
         if (stored.changed_at, stored.cursor) != (old.changed_at, old.cursor):
             return stored
         return replace(stored, cursor=cursor, replanning=cursor is not None)
 
-    counts, ready_at = Counter(["Replanning"]), rules.changed_at + OLD_SCANS_GONE
+    counts, ready_at = Counter(["Replanning"]), rules.changed_at + REPLAN_DELAY
     while rules.replanning and ready_at <= rt.now() < until:
         items, cursor = table.scan_page(
             rt, subscription_store.TABLE, rules.cursor, Limit=REPLAN_PAGE
         )
-        if ERRORS in each(rt, "replan", replan_one, items):
+        if ERRORS in map_catching(rt, "replan", replan_one, items):
             return counts + Counter([ERRORS])
-        _, rules = control_store.change(rt, Rules, partial(advance, rules, cursor))
+        _, rules = control_store.change(rt, PlanningState, partial(advance, rules, cursor))
     return counts
 
 
-def _plan_one(rt: Runtime, rules: Rules, may_check: bool, subscription_id: str) -> Planned:
+def _plan_one(rt: Runtime, rules: PlanningState, may_check: bool, subscription_id: str) -> Planned:
     tracked, now = subscription_store.get(rt, subscription_id), rt.now()
     if tracked is None or tracked.due_at is None or tracked.due_at > now:
         return Planned()
     term = reminders.term_of(tracked, rt.settings.reminders)
-    look = planning.first_look(tracked, rt.settings, now)
+    look = planning.first_due_at(tracked, rt.settings, now)
     if term is None or not term.steps or (look and min(look, term.steps[0].opens_at) > now):
         _move_on(rt, tracked, look, tracked.planned)
         return Planned()
@@ -106,7 +106,12 @@ def _plan_one(rt: Runtime, rules: Rules, may_check: bool, subscription_id: str) 
 
 
 def _write_reminders(
-    rt: Runtime, tracked: Tracked, term: Term, contact: Contact, since: datetime, now: datetime
+    rt: Runtime,
+    tracked: SubscriptionRecord,
+    term: Term,
+    contact: Contact,
+    since: datetime,
+    now: datetime,
 ) -> tuple[dict[int, Message], tuple[str, ...]]:
     """The term's ledger records by days before, and the metrics for those written here."""
     subscription = tracked.subscription
@@ -131,7 +136,7 @@ def _write_reminders(
             (m.claimed_at for m in others if m.claimed_at and messages.may_have_gone(m)),
             default=None,
         )
-        if reminders.left_out(term, step, since, reminded_at):
+        if reminders.not_owed_reason(term, step, since, reminded_at):
             continue
         nonce = secrets.token_urlsafe(9)
         wanted = planning.new_reminder(tracked, term, step, contact, rt.settings, now, nonce)
@@ -145,7 +150,7 @@ def _write_reminders(
 
 
 def _close(
-    rt: Runtime, tracked: Tracked, contact: Contact, now: datetime, message: Message
+    rt: Runtime, tracked: SubscriptionRecord, contact: Contact, now: datetime, message: Message
 ) -> Message | None:
     decision = decide(message, tracked, contact, rt.settings, now)
     if not isinstance(decision, Skip):
@@ -153,7 +158,9 @@ def _close(
     return messages.skip(message, message, decision.reason, now)
 
 
-def _move_on(rt: Runtime, seen: Tracked, due_at: datetime | None, planned: tuple[int, ...]) -> None:
+def _move_on(
+    rt: Runtime, seen: SubscriptionRecord, due_at: datetime | None, planned: tuple[int, ...]
+) -> None:
     """Only if nobody wrote meanwhile: a newer write has made it due, and it must stay so."""
     moved = replace(seen, due_at=due_at, planned=planned)
     subscription_store.change(rt, seen, lambda stored: moved if stored == seen else None)

@@ -13,11 +13,11 @@ from forewarn.domain import contact as contacts
 from forewarn.domain import mail
 from forewarn.domain import message as messages
 from forewarn.domain.errors import BadContent, BadInput, Conflict, NotFound
-from forewarn.domain.mail import Body, Receipt, Wording
+from forewarn.domain.mail import Body, Content, RequestRecord
 from forewarn.domain.message import Message
 from forewarn.domain.values import parse_keys
 
-SIGNUP_PATIENCE = timedelta(days=1)  # a confirmation later than this would only puzzle its reader
+SIGNUP_TTL = timedelta(days=1)  # a confirmation later than this would only puzzle its reader
 BODY_BACKSTOP = timedelta(days=400)  # a body is deleted when its mail is final; this is for crashes
 
 
@@ -30,15 +30,15 @@ def queue(rt: Runtime, caller_id: str, given: object) -> tuple[Message, bool]:
     request = mail.parse_request(given, rt.settings.sender)
     key, now = messages.api_key(caller_id), rt.now()
     retention = timedelta(days=rt.settings.delivery.retention_days)
-    wanted = Receipt(mail.fingerprint(request), now + retention)
-    receipt = ledger.get_receipt(rt, key)
+    wanted = RequestRecord(mail.fingerprint(request), now + retention)
+    receipt = ledger.get_request(rt, key)
     if receipt and receipt.fingerprint == wanted.fingerprint and (stored := ledger.get(rt, key)):
         return stored, False
 
     wording = _wording(rt, request)
     if contact_store.get(rt, request["to"]).erased_at:
         raise Conflict("to: this address was erased, and gets no mail until it signs up again")
-    receipt = receipt or ledger.keep_receipt(rt, key, wanted)
+    receipt = receipt or ledger.keep_request(rt, key, wanted)
     if receipt.fingerprint != wanted.fingerprint:
         raise Conflict("this id is already used by a message with other content")
     if now >= receipt.remembered_until:
@@ -103,28 +103,28 @@ def sign_up(rt: Runtime, given: object) -> None:
         owed_at=now,
         keep_until=keep_until,
         due_at=now,
-        send_by=now + SIGNUP_PATIENCE,
+        send_by=now + SIGNUP_TTL,
     )
     details: dict[str, Any] = {name: request.get(name) for name in ("name", "locale", "category")}
     _store(rt, message, Body(address, keep_until, **details))
 
 
-def _wording(rt: Runtime, request: Mapping[str, Any]) -> Wording:
+def _wording(rt: Runtime, request: Mapping[str, Any]) -> Content:
     if "template" not in request:
-        return mail.check_wording(Wording(request["subject"], request["text"], request.get("html")))
+        return mail.check_content(Content(request["subject"], request["text"], request.get("html")))
     name, data = request["template"], request.get("data", {})
     try:
         wording = content.render_mail(rt.content, rt.settings, name, request.get("locale"), data)
     except BadContent as error:
         raise BadInput(f"template: {error}") from None
-    return mail.check_wording(wording)
+    return mail.check_content(wording)
 
 
 def _store(rt: Runtime, message: Message, body: Body) -> Message | None:
     """None if another request stored it first."""
     now = rt.now()
     at_once = message.owed_at <= now
-    message = messages.created(messages.hand_out(message, now) if at_once else message, now)
+    message = messages.created(messages.mark_enqueued(message, now) if at_once else message, now)
     ledger.keep_body(rt, message.key, body)
     if not ledger.create(rt, message):
         if (first := ledger.get(rt, message.key)) and first.state in messages.FINAL:

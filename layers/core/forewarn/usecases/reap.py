@@ -8,9 +8,9 @@ from functools import cache
 from forewarn.adapters import control_store, ledger, queues, ses, telemetry
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import message as messages
-from forewarn.domain.capacity import Pace
-from forewarn.domain.control import Heard, Pulse, Switch, note_unknowns
-from forewarn.usecases.batch import each, pages, tally
+from forewarn.domain.capacity import RateLimiter
+from forewarn.domain.control import FeedbackStats, Heartbeat, SendingState, note_unknowns
+from forewarn.usecases.batch import map_catching, pages, tally
 
 PROBE_PAUSE = timedelta(minutes=5)
 UNPROVEN = "AwaitingEvents"
@@ -27,21 +27,21 @@ def reap(rt: Runtime, until: datetime) -> Counter[str]:
             return ""
         telemetry.log("reaped", key=key, attempt=seen.attempt)
         # The worker may have lived to save its outcome, which a job replays.
-        queues.enqueue(rt, messages.queue_of(seen), "message", [key])
+        queues.enqueue(rt, messages.lane_of(seen), "message", [key])
         return "Unknown"
 
     counts: Counter[str] = Counter()
     for page in pages(rt, ledger.due_keys(rt, "watch", rt.now()), until):
-        counts += tally(each(rt, "reap", reap_one, page))
+        counts += tally(map_catching(rt, "reap", reap_one, page))
     if counts["Unknown"]:
-        serial = control_store.get(rt, Pace).booked
+        serial = control_store.get(rt, RateLimiter).booked
         control_store.change(
-            rt, Switch, lambda switch: note_unknowns(switch, serial, counts["Unknown"])
+            rt, SendingState, lambda switch: note_unknowns(switch, serial, counts["Unknown"])
         )
     return counts
 
 
-def resend_unknown(rt: Runtime, heard: Heard, until: datetime) -> Counter[str]:
+def resend_unknown(rt: Runtime, heard: FeedbackStats, until: datetime) -> Counter[str]:
     """Silence about a mail means something only once events for later mail have come."""
 
     @cache
@@ -62,7 +62,7 @@ def resend_unknown(rt: Runtime, heard: Heard, until: datetime) -> Counter[str]:
 
     counts: Counter[str] = Counter()
     for page in pages(rt, ledger.due_keys(rt, "unknown", rt.now()), until):
-        counts += tally(each(rt, "resend", resend_one, page))
+        counts += tally(map_catching(rt, "resend", resend_one, page))
     if counts.pop(UNPROVEN, 0):
         probe_events(rt)
     return counts
@@ -72,10 +72,10 @@ def probe_events(rt: Runtime) -> None:
     """Send a mail whose events will show whether events arrive."""
     now = rt.now()
 
-    def take_turn(pulse: Pulse) -> Pulse:
+    def take_turn(pulse: Heartbeat) -> Heartbeat:
         recent = pulse.probed_at and now - pulse.probed_at < PROBE_PAUSE
         return pulse if recent else replace(pulse, probed_at=now)
 
-    before, after = control_store.change(rt, Pulse, take_turn)
+    before, after = control_store.change(rt, Heartbeat, take_turn)
     if before != after:
         ses.probe(rt)

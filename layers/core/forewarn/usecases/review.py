@@ -7,14 +7,14 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain import message as messages
 from forewarn.domain.decision import Decision, decide
 from forewarn.domain.message import Message
-from forewarn.domain.subscription import Tracked
+from forewarn.domain.subscription import SubscriptionRecord
 
 
 @dataclass(frozen=True)
 class Review:
     decision: Decision
     to: str  # a reminder goes to the address that its subscription has now
-    tracked: Tracked | None
+    tracked: SubscriptionRecord | None
 
 
 def review(rt: Runtime, message: Message) -> Review:

@@ -10,20 +10,20 @@ from datetime import datetime, timedelta
 from botocore.exceptions import BotoCoreError, ClientError
 
 from forewarn.adapters import control_store, idempotency, ledger, queues, ses, telemetry
-from forewarn.adapters.idempotency import Once
+from forewarn.adapters.idempotency import RunIdempotent
 from forewarn.adapters.queues import Job
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import capacity
 from forewarn.domain import message as messages
 from forewarn.domain.address import domain_of
-from forewarn.domain.capacity import Booking, Pace
-from forewarn.domain.control import Switch, stopped_by
+from forewarn.domain.capacity import RateLimiter, Reservation
+from forewarn.domain.control import SendingState, stopped_by
 from forewarn.domain.decision import Check, Go, Skip, Wait
 from forewarn.domain.errors import TryLater
 from forewarn.domain.mail import Mail
 from forewarn.domain.message import Message
-from forewarn.usecases.attempt import attempt, report_failed, tell_guards
-from forewarn.usecases.batch import ERRORS, Worked, each, set_aside, tally
+from forewarn.usecases.attempt import attempt, report_failed, update_guards
+from forewarn.usecases.batch import ERRORS, BatchResult, dead_letter, map_catching, tally
 from forewarn.usecases.compose import compose
 from forewarn.usecases.review import review, skip
 
@@ -42,30 +42,30 @@ class Ready:
     until: datetime
 
 
-def send(rt: Runtime, jobs: list[Job]) -> Worked:
+def send(rt: Runtime, jobs: list[Job]) -> BatchResult:
     named = {job: queues.message_key(job) for job in jobs}
     keys = list(dict.fromkeys(filter(None, named.values())))
-    unreadable = set_aside(rt, "send_dead", [job for job in jobs if not named[job]])
+    unreadable = dead_letter(rt, "send_dead", [job for job in jobs if not named[job]])
 
     ses.drop_connections(rt)
     once = idempotency.prepare(rt)
-    stopped = stopped_by(control_store.get(rt, Switch), rt.now()) is not None
+    stopped = stopped_by(control_store.get(rt, SendingState), rt.now()) is not None
     few = replace(rt, threads=min(rt.threads, READERS))
-    prepared = each(few, "prepare", lambda key: _prepare(rt, once, key, stopped), keys)
+    prepared = map_catching(few, "prepare", lambda key: _prepare(rt, once, key, stopped), keys)
     results: dict[str | None, Ready | str] = dict(zip(keys, prepared, strict=True))
     for queue in ("urgent", "bulk"):
         ready = [
-            r for r in prepared if isinstance(r, Ready) and messages.queue_of(r.message) == queue
+            r for r in prepared if isinstance(r, Ready) and messages.lane_of(r.message) == queue
         ]
         if ready:
             sent = _send_all(rt, once, queue, ready)
             results.update(zip((r.message.key for r in ready), sent, strict=True))
 
     retry = [job for job in jobs if results.get(named[job]) == ERRORS]
-    return Worked(tally(results.values()) + unreadable.counts, retry + unreadable.retry)
+    return BatchResult(tally(results.values()) + unreadable.counts, retry + unreadable.retry)
 
 
-def _prepare(rt: Runtime, once: Once, key: str, stopped: bool) -> Ready | str:
+def _prepare(rt: Runtime, once: RunIdempotent, key: str, stopped: bool) -> Ready | str:
     message = ledger.get(rt, key)
     if message is None or message.state in messages.FINAL:
         return ""
@@ -96,7 +96,7 @@ def _decide(rt: Runtime, message: Message) -> Ready | str:
             # Parked first: a check that ended sooner would find nothing to wake.
             if _postpone(rt, message, messages.retry_time(message, rt.now()), "check"):
                 queues.enqueue(
-                    rt, CHECK_QUEUES[messages.queue_of(message)], "message", [message.key]
+                    rt, CHECK_QUEUES[messages.lane_of(message)], "message", [message.key]
                 )
         case Go(until):
             if messages.kind_of(message) == "signup" and (result := _free_check(rt, message)):
@@ -110,16 +110,16 @@ def _free_check(rt: Runtime, message: Message) -> str | None:
     from forewarn.adapters import mx
 
     try:
-        takes_mail = mx.why_no_mail(rt, domain_of(message.to)) is None
+        takes_mail = mx.undeliverable_reason(rt, domain_of(message.to)) is None
     except TryLater:
         _postpone(rt, message, messages.retry_time(message, rt.now()), "dns")
         return "ChecksBlocked" if mx.is_down(rt) else "DomainsSilent"
     return None if takes_mail else skip(rt, message, "invalid_address") or "Skipped"
 
 
-def _send_all(rt: Runtime, once: Once, queue: str, ready: list[Ready]) -> list[str]:
-    limits = capacity.limits_of(rt.settings.delivery, ses.account(rt))
-    booking = control_store.book(rt, limits, queue, len(ready), rt.deadline - ANSWER_TIME)
+def _send_all(rt: Runtime, once: RunIdempotent, queue: str, ready: list[Ready]) -> list[str]:
+    limits = capacity.limits_of(rt.settings.delivery, ses.account_limits(rt))
+    booking = control_store.reserve(rt, limits, queue, len(ready), rt.deadline - ANSWER_TIME)
     halt = threading.Event()
 
     def send_one(index: int) -> str:
@@ -127,28 +127,30 @@ def _send_all(rt: Runtime, once: Once, queue: str, ready: list[Ready]) -> list[s
         if halt.is_set() or now >= ready[index].until or now > rt.deadline - ANSWER_TIME:
             return _put_back(rt, message)
         outcome = attempt(rt, once, message, ready[index].mail)
-        if outcome and tell_guards(rt, outcome, booking.first_serial + index):
+        if outcome and update_guards(rt, outcome, booking.first_serial + index):
             halt.set()
         if outcome and outcome.cause == "rate":
             return "Throttled"
         return METRICS[outcome.result] if outcome else ""
 
-    results = each(rt, "send", send_one, _on_time(rt, booking, queue, halt))
+    results = map_catching(rt, "send", send_one, _on_time(rt, booking, queue, halt))
     used = Counter(results)
     if unused := booking.count - used["Sent"] - used["Unknown"] - used[ERRORS]:
-        control_store.change(rt, Pace, lambda pace: capacity.give_back(pace, booking, unused))
-    return results + each(rt, "put_back", lambda r: _put_back(rt, r.message), ready[len(results) :])
+        control_store.change(rt, RateLimiter, lambda pace: capacity.release(pace, booking, unused))
+    return results + map_catching(
+        rt, "put_back", lambda r: _put_back(rt, r.message), ready[len(results) :]
+    )
 
 
-def _on_time(rt: Runtime, booking: Booking, queue: str, halt: threading.Event) -> Iterator[int]:
+def _on_time(rt: Runtime, booking: Reservation, queue: str, halt: threading.Event) -> Iterator[int]:
     """Each slot's index as its time comes, until sending is stopped or time runs out."""
     looked_at, yielded, index = rt.now(), 0.0, 0
     while index < booking.count and not halt.is_set():
         if rt.now() - looked_at >= RECHECK:
             looked_at = rt.now()
-            if stopped_by(control_store.get(rt, Switch), looked_at):
+            if stopped_by(control_store.get(rt, SendingState), looked_at):
                 return
-            yielded = control_store.get(rt, Pace).yielded_seconds if queue == "bulk" else 0.0
+            yielded = control_store.get(rt, RateLimiter).yielded_seconds if queue == "bulk" else 0.0
         slot = capacity.slot_time(booking, index, yielded)
         if slot > rt.deadline - ANSWER_TIME:
             return

@@ -24,16 +24,16 @@ from forewarn.domain import capacity
 from forewarn.domain import contact as contacts
 from forewarn.domain import message as messages
 from forewarn.domain.address import address_key, domain_of
-from forewarn.domain.capacity import Booking, Budget, Limits
+from forewarn.domain.capacity import Budget, Limits, Reservation
 from forewarn.domain.contact import Verdict
-from forewarn.domain.control import Switch
+from forewarn.domain.control import SendingState
 from forewarn.domain.decision import Check
 from forewarn.domain.errors import ProviderDown, ProviderSilent, TryLater
 from forewarn.domain.message import Message
 from forewarn.domain.planning import check_due
 from forewarn.domain.reminders import term_of
 from forewarn.domain.settings import FREE_PROVIDER
-from forewarn.usecases.batch import ERRORS, Worked, each, set_aside, tally
+from forewarn.usecases.batch import ERRORS, BatchResult, dead_letter, map_catching, tally
 from forewarn.usecases.review import review
 
 ANSWER_TIME = timedelta(seconds=validators.TIMEOUT_SECONDS + 15)
@@ -52,13 +52,13 @@ class Wanted:
     parked: Message | None = None  # the message that waits for it; None when checking ahead
 
 
-def validate(rt: Runtime, jobs: list[Job]) -> Worked:
+def validate(rt: Runtime, jobs: list[Job]) -> BatchResult:
     readable = [j for j in jobs if queues.message_key(j) or queues.named(j, "subscription")]
-    aside = set_aside(rt, "validate_dead", [job for job in jobs if job not in readable])
-    if control_store.get(rt, Switch).paused:
+    aside = dead_letter(rt, "validate_dead", [job for job in jobs if job not in readable])
+    if control_store.get(rt, SendingState).paused:
         return aside  # whatever asked for these checks is still due, and will ask again
 
-    read = each(rt, "read_job", partial(_wanted, rt), readable)
+    read = map_catching(rt, "read_job", partial(_wanted, rt), readable)
     wanted = [w for w in read if isinstance(w, Wanted)]
     due_now = list(dict.fromkeys(w.address for w in wanted if w.parked))
     addresses = list(dict.fromkeys([*due_now, *(w.address for w in wanted)]))
@@ -69,17 +69,21 @@ def validate(rt: Runtime, jobs: list[Job]) -> Worked:
                 _wake(rt, waiting.parked)
 
     names = list(dict.fromkeys(map(domain_of, addresses)))
-    dns = dict(zip(names, each(rt, "dns", partial(_ask_dns, rt), names), strict=True))
-    free = each(rt, "free_check", lambda a: _free_check(rt, a, dns[domain_of(a)]), addresses)
+    dns = dict(zip(names, map_catching(rt, "dns", partial(_ask_dns, rt), names), strict=True))
+    free = map_catching(
+        rt, "free_check", lambda a: _free_check(rt, a, dns[domain_of(a)]), addresses
+    )
     leased = [a for a, result in zip(addresses, free, strict=True) if result == LEASED]
     silent = {a for a, result in zip(addresses, free, strict=True) if result == SILENT}
-    each(rt, "dns", partial(_blame_dns, rt), [w.parked for w in wanted if w.address in silent])
-    each(rt, "wake", wake, [a for a in addresses if a not in leased])
+    map_catching(
+        rt, "dns", partial(_blame_dns, rt), [w.parked for w in wanted if w.address in silent]
+    )
+    map_catching(rt, "wake", wake, [a for a in addresses if a not in leased])
     paid = _paid_checks(rt, leased, len(set(leased) & set(due_now)), wake) if leased else Counter()
 
     counts = tally(read) + tally(result for result in free if result != LEASED) + paid
     retry = [job for job, result in zip(readable, read, strict=True) if result == ERRORS]
-    return Worked(counts + aside.counts, retry + aside.retry)
+    return BatchResult(counts + aside.counts, retry + aside.retry)
 
 
 def _wanted(rt: Runtime, job: Job) -> Wanted | None:
@@ -104,7 +108,7 @@ def _wanted(rt: Runtime, job: Job) -> Wanted | None:
 
 def _ask_dns(rt: Runtime, domain: str) -> Verdict | None:
     try:
-        fault = mx.why_no_mail(rt, domain)
+        fault = mx.undeliverable_reason(rt, domain)
     except TryLater:
         return None
     return Verdict("invalid" if fault else "valid", FREE_PROVIDER, rt.now(), fault or "")
@@ -146,17 +150,17 @@ def _paid_checks(
     before, after = control_store.change(rt, Budget, take, month)
     granted = after.spent - before.spent
     limits = Limits(validators.provider(rules.provider).PER_SECOND, capacity.UNLIMITED)
-    booking = control_store.book(rt, limits, PACE, granted, rt.deadline - ANSWER_TIME, PACE)
+    booking = control_store.reserve(rt, limits, PACE, granted, rt.deadline - ANSWER_TIME, PACE)
     failures: list[str] = []
 
     def check(index: int) -> str:
         return _paid_check(rt, leased[index], failures, wake)
 
-    results = each(rt, "paid_check", check, _on_time(rt, booking, failures))
-    each(rt, "release", partial(_release, rt), leased[len(results) :])
+    results = map_catching(rt, "paid_check", check, _on_time(rt, booking, failures))
+    map_catching(rt, "release", partial(_release, rt), leased[len(results) :])
     counts = tally(results)
     if counts[BLOCKED]:
-        control_store.book(rt, REFUSALS, PACE, counts[BLOCKED], messages.NEVER, PACE)
+        control_store.reserve(rt, REFUSALS, PACE, counts[BLOCKED], messages.NEVER, PACE)
     if unspent := granted - counts[PAID] - counts[MAYBE_PAID] - counts[ERRORS]:
         refund = partial(capacity.refund, units=unspent, token=secrets.token_urlsafe(6))
         control_store.change(rt, Budget, refund, month)
@@ -165,7 +169,7 @@ def _paid_checks(
     return counts + Counter({BLOCKED: len(leased) - granted + counts[MAYBE_PAID]})
 
 
-def _on_time(rt: Runtime, booking: Booking, failures: list[str]) -> Iterator[int]:
+def _on_time(rt: Runtime, booking: Reservation, failures: list[str]) -> Iterator[int]:
     for index in range(booking.count):
         time.sleep(max(0.0, (capacity.slot_time(booking, index) - rt.now()).total_seconds()))
         if len(failures) >= FAILURES_TO_GIVE_UP or rt.now() > rt.deadline - ANSWER_TIME:
@@ -188,7 +192,7 @@ def _paid_check(rt: Runtime, address: str, failures: list[str], wake: Callable[[
 
 
 def _store(rt: Runtime, address: str, verdict: Verdict) -> None:
-    contact_store.change(rt, address, lambda contact: contacts.judge(contact, verdict))
+    contact_store.change(rt, address, lambda contact: contacts.store_verdict(contact, verdict))
     telemetry.log("verdict", contact=address_key(address), result=verdict.result, by=verdict.by)
 
 
@@ -200,4 +204,4 @@ def _wake(rt: Runtime, message: Message) -> None:
     """Queue a parked message, unless it would only be parked again."""
     if message.waiting_for == "check" and not isinstance(review(rt, message).decision, Check):
         ledger.change(rt, message, lambda stored: messages.wake(stored, rt.now()))
-        queues.enqueue(rt, messages.queue_of(message), "message", [message.key])
+        queues.enqueue(rt, messages.lane_of(message), "message", [message.key])
