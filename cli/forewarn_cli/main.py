@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import typer
 
-from forewarn_cli.commands import control, imports, local, mail, people, reports, status
+from forewarn_cli.commands import control, imports, local, mail, people, reports, status, suppress
 from forewarn_cli.commands.flags import with_groups
 from forewarn_cli.output import terminal
 from forewarn_cli.output.errors import EXPECTED, explain
@@ -22,7 +22,7 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Subscriptions and people": {
         "read": imports.read,
         "import": imports.import_file,
-        "suppress": people.suppress,
+        "suppress": suppress.suppress,
         "export": people.export,
         "erase": people.erase,
     },

@@ -1,4 +1,4 @@
-"""Commands about people's wishes and their data: suppress, export and erase."""
+"""Commands about people's data: export and erase."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,108 +6,16 @@ from typing import Annotated
 import typer
 
 from forewarn.adapters import subscription_store
-from forewarn.adapters.runtime import Runtime
 from forewarn.domain.address import parse_address
 from forewarn.domain.errors import BadInput, NotFound
-from forewarn.domain.reminders import CATEGORY
-from forewarn.domain.values import one_of, parse_keys, parse_slug, quote
+from forewarn.domain.values import quote
 from forewarn.usecases import lookup
 from forewarn_cli.commands.flags import JsonOption, YesOption
-from forewarn_cli.commands.rows import note_rejects, require_rows
 from forewarn_cli.operations import erase as erasing
 from forewarn_cli.operations import export as exporting
-from forewarn_cli.operations import suppress as suppressing
-from forewarn_cli.operations.suppress import Block
 from forewarn_cli.output import terminal
-from forewarn_cli.output.errors import EXPECTED, explain
 from forewarn_cli.output.formatting import plural
-from forewarn_cli.reading import read_options
-from forewarn_cli.reading.address_list import AddressList, Choice, read_addresses
-from forewarn_cli.reading.options import EncodingOption, SheetOption
-from forewarn_cli.reading.output import reject_as_json
 from forewarn_cli.stack.connection import Target, connect
-
-REFUSED_SHOWN = 10
-_PANEL = "Reading the file"
-
-
-def suppress(
-    source: Annotated[
-        str, typer.Argument(metavar="FILE|ADDRESS", help="A list in any form that import reads.")
-    ],
-    kind: Annotated[
-        str,
-        typer.Option(
-            "--as",
-            metavar="KIND",
-            help="opt-out stops one category; bounce and complaint stop all mail; "
-            "invalid is a validator's verdict.",
-        ),
-    ] = "opt-out",
-    category: Annotated[str | None, typer.Option(help="Of an opt-out. Default: reminders.")] = None,
-    lift: Annotated[bool, typer.Option("--lift", help="Take that kind of bar away.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
-    column: Annotated[
-        str | None, typer.Option(help="The addresses: a header, or #2.", rich_help_panel=_PANEL)
-    ] = None,
-    where: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="COLUMN=VALUE",
-            help="Only such rows. A star is any value but empty or no.",
-            rich_help_panel=_PANEL,
-        ),
-    ] = None,
-    every_row: Annotated[
-        bool, typer.Option("--every-row", help="Whatever its status.", rich_help_panel=_PANEL)
-    ] = False,
-    sheet: SheetOption = None,
-    encoding: EncodingOption = None,
-    *,
-    target: Target,
-    yes: YesOption = False,
-    json: JsonOption = False,
-) -> None:
-    """Load a former system's opt-outs or bounces, bar one address, or lift such a bar.
-
-    No import undoes it. Exits with 1 if some rows could not be read.
-    """
-    parse_keys(
-        {"--as": kind, "--category": category or CATEGORY},
-        {"--as": one_of(*suppressing.KINDS), "--category": parse_slug},
-    )
-    if category and kind != "opt-out":
-        raise BadInput(f"--category is for opt-outs; a {kind} stops all mail")
-    if "@" in source and "/" not in source and not Path(source).exists():
-        listed = AddressList({parse_address(source): None})
-    else:
-        options = read_options(sheet=sheet, encoding=encoding)
-        listed = read_addresses(source, options, Choice(column, where or (), every_row))
-    note_rejects(listed.refused[:REFUSED_SHOWN])
-    require_rows(len(listed.addresses))
-
-    rt, bar = connect(target, bulk=True), Block(kind, category or CATEGORY, lift)
-    addresses = list(listed.addresses)
-    wanted = suppressing.to_change(rt, addresses, bar)
-    (terminal.note if json else terminal.say)(_preview(listed, wanted, bar))
-    changed = 0
-    if not dry_run:
-        if wanted:
-            terminal.confirm("Go ahead?", yes)
-        # A lift that was cut short may have left reminders to plan, so it goes over all again.
-        changed = _change(rt, addresses if lift else wanted, bar)
-    if json:
-        counts = {"addresses": len(addresses), "to_change": len(wanted), "changed": changed}
-        refused = list(map(reject_as_json, listed.refused))
-        terminal.print_json(counts | {"left_out": listed.left_out, "refused": refused})
-    else:
-        terminal.say("This was a dry run." if dry_run else f"Done: {changed:,} changed.")
-    if lift and changed and kind in ("bounce", "complaint"):
-        terminal.note(
-            "SES keeps a list of its own: aws sesv2 delete-suppressed-destination "
-            "--email-address ADDRESS"
-        )
-    raise typer.Exit(1 if listed.refused else 0)
 
 
 def export(
@@ -178,30 +86,3 @@ def erase(
     if is_an_id:
         terminal.note(f"Until then, {address} stays as that subscription's id.")
         raise typer.Exit(1)
-
-
-def _preview(listed: AddressList, wanted: list[str], bar: Block) -> str:
-    what = f"opt-out from {bar.category}" if bar.kind == "opt-out" else bar.kind
-    same = len(listed.addresses) - len(wanted)
-    parts = [f"{len(wanted):,} to {'lift' if bar.lift else 'record'} ({what})"]
-    parts += [f"{same:,} that this does not change"] if same else []
-    parts += [f"{plural(listed.left_out, 'row')} left out by --where"] if listed.left_out else []
-    parts += [f"{plural(len(listed.refused), 'row')} refused"] if listed.refused else []
-    examples = f"\nSuch as: {', '.join(wanted[:3])}" if len(listed.addresses) > 1 and wanted else ""
-    return f"{plural(len(listed.addresses), 'address', 'addresses')}: {'; '.join(parts)}.{examples}"
-
-
-def _change(rt: Runtime, addresses: list[str], bar: Block) -> int:
-    changed = 0
-    try:
-        with terminal.progress("Writing", len(addresses)) as show:
-            for done, did_change in enumerate(suppressing.carry_out(rt, addresses, bar), 1):
-                changed += did_change
-                show(done)
-    except (KeyboardInterrupt, *EXPECTED) as error:
-        if not changed:
-            raise
-        why = explain(error) if isinstance(error, Exception) else "interrupted"
-        terminal.note(f"Stopped, with at least {changed:,} changed: {why}. Run it again to finish.")
-        raise typer.Exit(1) from None
-    return changed
