@@ -1,46 +1,43 @@
-"""The names that users' programs depend on. Add to interface.txt; never take a name away."""
+"""The names that users' programs depend on. Add to the lists; never take a name away.
 
-from dataclasses import fields, is_dataclass
+Each tests/interface/*.txt lists names, as lines of `KIND: NAME NAME ...`. Each module beside
+them has `offered(folder)`, which yields the same pairs from the code as it is now.
+"""
+
+from collections import defaultdict
+from importlib import import_module
 from pathlib import Path
 
-from typer.main import get_command
-
-from forewarn.domain.settings import Mailbox, Settings
-from forewarn.domain.subscription import PARSERS
-from forewarn_cli.local import template
-from forewarn_cli.main import build_app
-
-RELEASED = {
-    f"{kind}: {name}"
-    for line in Path(__file__).with_name("interface.txt").read_text("utf-8").splitlines()
-    for kind, _, names in [line.partition(": ")]
-    for name in names.split()
-}
+FOLDER = Path(__file__).with_name("interface")
 
 
-def offered():
-    """The names of each kind, such as the flags of one command."""
-    for name, command in get_command(build_app()).commands.items():
-        flags = [flag for option in command.params for flag in option.opts if flag[0] == "-"]
-        yield f"forewarn {name}", flags
-    for function in template.functions().values():
-        for method, path in map(str.split, function.routes):
-            yield path, [method]
-    for name, section in vars(Settings(Mailbox(""))).items():
-        if is_dataclass(section):
-            yield f"[{name}]", [field.name for field in fields(section)]
-    yield "subscription", PARSERS
-    yield "stack parameters", template.raw()["Parameters"]
-    yield "stack outputs", template.outputs()
+def recorded():
+    for path in FOLDER.glob("*.txt"):
+        for line in path.read_text("utf-8").splitlines():
+            kind, _, names = line.partition(": ")
+            yield from ((kind, name) for name in names.split())
 
 
-def current():
-    return {f"{kind}: {name}" for kind, names in offered() for name in names}
+def current(folder):
+    for path in sorted(FOLDER.glob("*.py")):
+        (folder / path.stem).mkdir()
+        module = import_module(f"tests.interface.{path.stem}")
+        for kind, names in module.offered(folder / path.stem):
+            yield from ((kind, name) for name in names)
 
 
-def test_every_released_name_is_still_there():
-    assert RELEASED - current() == set()
+def as_lines(pairs):
+    by_kind = defaultdict(list)
+    for kind, name in sorted(pairs):
+        by_kind[kind].append(name)
+    return "".join(f"{kind}: {' '.join(names)}\n" for kind, names in by_kind.items())
 
 
-def test_every_new_name_is_recorded():
-    assert current() - RELEASED == set()
+def test_every_released_name_is_still_there_and_every_new_one_is_recorded(tmp_path):
+    before, now = set(recorded()), set(current(tmp_path))
+    report = ""
+    if before - now:
+        report += f"\nThese names are gone, which breaks their users:\n{as_lines(before - now)}"
+    if now - before:
+        report += f"\nAdd these lines to a .txt file in tests/interface/:\n{as_lines(now - before)}"
+    assert not report, report

@@ -1,0 +1,25 @@
+"""Public names that the code declares: flags, routes, settings, and the stack's parameters."""
+
+from dataclasses import fields, is_dataclass
+
+from typer.main import get_command
+
+from forewarn.domain.settings import Mailbox, Settings
+from forewarn.domain.subscription import PARSERS
+from forewarn_cli.local import template
+from forewarn_cli.main import build_app
+
+
+def offered(folder):
+    for name, command in get_command(build_app()).commands.items():
+        flags = [flag for option in command.params for flag in option.opts if flag[0] == "-"]
+        yield f"forewarn {name}", flags
+    for function in template.functions().values():
+        for method, path in map(str.split, function.routes):
+            yield path, [method]
+    for name, section in vars(Settings(Mailbox(""))).items():
+        if is_dataclass(section):
+            yield f"[{name}]", [field.name for field in fields(section)]
+    yield "subscription", PARSERS
+    yield "stack parameters", template.raw()["Parameters"]
+    yield "stack outputs", template.outputs()
