@@ -36,8 +36,17 @@ def cases(count: int, sums: totals.Totals) -> Iterator[AuditInput]:
         for lead in LEADS:
             at = in_utc(expiry - lead * DAY).replace(hour=9)
             if at < NOW and (n % 100 or lead != LEADS[0]):
-                key, facts = reminder_key(name, expiry, lead), {"delivered": DeliveryEvent(at)}
-                records[key] = Message(key, "", address, at, NEVER, "sent", sent_at=at, facts=facts)
+                key = reminder_key(name, expiry, lead)
+                records[key] = Message(
+                    key,
+                    "",
+                    address,
+                    at,
+                    NEVER,
+                    "sent",
+                    sent_at=at,
+                    facts={"delivered": DeliveryEvent(at)},
+                )
         totals.add_mail(sums, records.values(), NOW)
         contact = Contact("", address, suppression=None if n % 10 else Suppression("bounce", NOW))
         subscription = Subscription(name, address, expiry, True, f"Reader {n}", "Annual")
@@ -52,7 +61,7 @@ def measure(count: int, out: Path) -> dict[str, float]:
     report.write_csv(sums, cases(count, sums), view, out)
     report.write_page(sums, view, out)
     return {
-        "terms": sums.verdicts.total(),
+        "terms": sums.results.total(),
         "missed": totals.count_of(sums, "missed"),
         "cpu_seconds": round(time.process_time() - started, 1),
         "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,  # Linux counts KB

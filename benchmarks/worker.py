@@ -28,7 +28,8 @@ def main() -> None:
 
 def _context(deadline: float) -> Any:
     return SimpleNamespace(
-        get_remaining_time_in_millis=lambda: int((deadline - time.monotonic()) * 1000)
+        aws_request_id="benchmark",
+        get_remaining_time_in_millis=lambda: int((deadline - time.monotonic()) * 1000),
     )
 
 

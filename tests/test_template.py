@@ -7,7 +7,8 @@ from datetime import timedelta
 import pytest
 
 from forewarn import wiring
-from forewarn.adapters import idempotency
+from forewarn.adapters import idempotency, metrics
+from forewarn.domain import health
 from forewarn.usecases import attempt, send
 from forewarn_cli.local import runner, template
 from forewarn_cli.stack.project import ROOT
@@ -76,14 +77,25 @@ def test_every_alarm_reaches_the_owner_and_has_a_paragraph_in_the_runbook(name):
     assert name in runbook
 
 
-def test_alarms_and_the_dashboard_watch_only_metrics_that_the_code_publishes():
-    steps = "".join(
-        p.read_text("utf-8") for p in (ROOT / "layers/core/forewarn/usecases").glob("*.py")
-    )
+def test_alarms_and_the_dashboard_watch_only_metrics_that_exist():
     board = json.loads(template.resources("CloudWatch::Dashboard")["Dashboard"]["DashboardBody"])
     names = {row[1] for widget in board["widgets"] for row in widget["properties"]["metrics"]}
     names |= {alarm["MetricName"] for alarm in ALARMS.values() if alarm["Namespace"] == "Forewarn"}
-    assert [name for name in names if not re.search(f'"{name}"|\\b{name}=', steps)] == []
+    assert names - {*metrics.COUNTERS.values(), *metrics.GAUGES.values()} == set()
+
+
+def test_alarms_fire_at_the_figures_that_status_uses():
+    silence = ALARMS["ScanNotRunningAlarm"]
+    assert silence["Period"] * silence["EvaluationPeriods"] == health.SCAN_SILENCE.total_seconds()
+    above_one = {
+        alarm["MetricName"]: alarm["Threshold"]
+        for alarm in ALARMS.values()
+        if alarm["Namespace"] == "Forewarn" and alarm["Threshold"] != 1
+    }
+    assert above_one == {
+        "OverdueSeconds": health.OVERDUE_SECONDS,
+        "BacklogHours": health.BACKLOG_HOURS,
+    }
 
 
 def test_metrics_carry_the_dimension_that_alarms_select(stack):

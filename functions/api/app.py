@@ -5,7 +5,7 @@ from typing import Any
 from botocore.exceptions import BotoCoreError, ClientError
 
 from forewarn import wiring
-from forewarn.adapters import http, telemetry
+from forewarn.adapters import http, metrics, telemetry
 from forewarn.domain.errors import BadInput, Conflict, NotFound, TryLater
 from forewarn.domain.values import parse_id, parse_keys
 from forewarn.usecases.api import ROUTES
@@ -23,6 +23,6 @@ def handler(event: dict[str, Any], context: Any) -> http.Response:
         reply = STATUSES[type(error)], {"error": str(error)}
     except (BotoCoreError, ClientError, TryLater) as error:
         telemetry.log_error("api", error, route=route)
-        telemetry.publish({"Errors": 1})
+        metrics.publish({"error": 1})
         reply = 503, {"error": "storage is not available; the request is safe to repeat"}
     return http.json_response(*reply)

@@ -5,7 +5,7 @@ from typing import Any
 from botocore.exceptions import BotoCoreError, ClientError
 
 from forewarn import wiring
-from forewarn.adapters import http, telemetry
+from forewarn.adapters import http, metrics, telemetry
 from forewarn.domain.errors import BadInput, TryLater
 from forewarn.usecases import links
 
@@ -21,7 +21,7 @@ def handler(event: dict[str, Any], context: Any) -> http.Response:
         page = links.Page(400, "damaged")
     except (BotoCoreError, ClientError, TryLater) as error:
         telemetry.log_error("links", error, route=event["routeKey"])
-        telemetry.publish({"Errors": 1})
+        metrics.publish({"error": 1})
         page = links.Page(503, "unavailable")
     language = event.get("headers", {}).get("accept-language", "")
     return http.page_response(page.status, links.render(rt, page, language))

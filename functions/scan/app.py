@@ -3,11 +3,10 @@
 from typing import Any
 
 from forewarn import wiring
-from forewarn.adapters import telemetry
+from forewarn.adapters import metrics
 from forewarn.usecases.scan import scan
 
 
 def handler(event: dict[str, Any], context: Any) -> dict[str, float]:
-    metrics = scan(wiring.runtime(context))
-    telemetry.publish(metrics)
-    return metrics
+    counts, gauges = scan(wiring.runtime(context))
+    return metrics.publish(counts, gauges)

@@ -3,11 +3,11 @@
 from typing import Any
 
 from forewarn import wiring
-from forewarn.adapters import queues, telemetry
+from forewarn.adapters import metrics, queues
 from forewarn.usecases.validate import validate
 
 
 def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:
-    worked = validate(wiring.runtime(context), queues.jobs_of(event))
-    telemetry.publish(worked.counts)
-    return queues.batch_reply(worked.retry)
+    result = validate(wiring.runtime(context), queues.jobs_of(event))
+    metrics.publish(result.counts)
+    return queues.batch_reply(result.retry)

@@ -8,6 +8,7 @@ from forewarn.adapters import control_store
 from forewarn.domain import control
 from forewarn.domain.control import FeedbackStats, SendingState
 from forewarn.domain.errors import BadInput
+from forewarn.domain.message import HELD
 from forewarn_cli.commands.flags import JsonOption, YesOption
 from forewarn_cli.operations import resolve as resolving
 from forewarn_cli.operations.resume import waiting_now
@@ -31,11 +32,11 @@ def pause(target: Target, json: JsonOption = False) -> None:
 def resume(target: Target, yes: YesOption = False, json: JsonOption = False) -> None:
     """Say what would go out, ask, and start sending. A new stack is paused."""
     rt = connect(target)
-    switch, waiting = control_store.get(rt, SendingState), {}
-    if switch.paused:
+    sending, waiting = control_store.get(rt, SendingState), {}
+    if sending.paused:
         waiting = waiting_now(rt)
-        if switch.paused_by == "reputation":
-            terminal.note(f"The reputation guard paused sending: {switch.note}.")
+        if sending.paused_by == "reputation":
+            terminal.note(f"The reputation guard paused sending: {sending.note}.")
         terminal.note(
             f"At once, up to {plural(waiting['reminders'], 'reminder')} and "
             f"{plural(waiting['other_mail'], 'other mail')} will go, "
@@ -43,15 +44,13 @@ def resume(target: Target, yes: YesOption = False, json: JsonOption = False) -> 
             f"{plural(waiting['checks'], 'address', 'addresses')} will be checked."
         )
         terminal.confirm("Start sending?", yes)
-    if switch.paused and switch.paused_by == "reputation":  # or the next event would pause again
-        control_store.change(
-            rt, FeedbackStats, lambda heard: FeedbackStats(heard.through, revision=heard.revision)
-        )
+    if sending.paused and sending.paused_by == "reputation":  # or the next event would pause again
+        control_store.change(rt, FeedbackStats, control.forget_reputation)
     control_store.change(rt, SendingState, control.resume)
     if json:
-        terminal.print_json({"paused": False, "was_paused": switch.paused, **waiting})
+        terminal.print_json({"paused": False, "was_paused": sending.paused, **waiting})
     else:
-        terminal.say("Sending." if switch.paused else "It was not paused.")
+        terminal.say("Sending." if sending.paused else "It was not paused.")
 
 
 def resolve(
@@ -67,10 +66,11 @@ def resolve(
         str | None, typer.Option(metavar="failed|unknown", help="Only those in this state.")
     ] = None,
     tidy: Annotated[
-        bool, typer.Option("--tidy", help="Only clear what is settled from the dead letters.")
+        bool, typer.Option("--tidy", help="Only clear what is settled from the dead dead_letters.")
     ] = False,
     discard_unreadable: Annotated[
-        bool, typer.Option("--discard-unreadable", help="Also delete dead letters that are noise.")
+        bool,
+        typer.Option("--discard-unreadable", help="Also delete dead dead_letters that are noise."),
     ] = False,
     *,
     target: Target,
@@ -86,31 +86,31 @@ def resolve(
         raise BadInput("choose one of --resend and --drop")
     if acting and bool(ids) == every:
         raise BadInput("name the messages, or pass --all")
-    if state not in (None, *resolving.HELD):
+    if state not in (None, *HELD):
         raise BadInput("--state is failed or unknown")
     rt = connect(target)
-    held = resolving.held(rt, ids, [state] if state else resolving.HELD)
+    held = resolving.held(rt, ids, [name for name in HELD if state in (None, name)])
     rows = [resolving.describe(message) for message in held]
     if not json and rows:
         terminal.print_table(list(rows[0]), [list(row.values()) for row in rows])
     done = 0
     if acting and held:
-        doubtful = sum(message.state == "unknown" for message in held)
-        risk = f" {doubtful:,} of them may already have arrived." if doubtful else ""
+        unknown = sum(message.state == "unknown" for message in held)
+        risk = f" {unknown:,} of them may already have arrived." if unknown else ""
         terminal.confirm(
             f"{'Resend' if resend else 'Drop'} {plural(len(held), 'message')}?{risk}", yes
         )
         done = resolving.decide(rt, held, resend)
-    letters = {}
+    dead_letters = {}
     if acting or tidy or discard_unreadable:
-        letters = resolving.tidy_dead_letters(rt, discard_unreadable)
+        dead_letters = resolving.tidy_dead_letters(rt, discard_unreadable)
     verb = "resent" if resend else "dropped"
     if json:
-        terminal.print_json({"messages": rows, **({verb: done} if acting else {}), **letters})
+        terminal.print_json({"messages": rows, **({verb: done} if acting else {}), **dead_letters})
     else:
         listed = plural(len(held), "message is", "messages are")
         terminal.say(f"{done:,} {verb}." if acting else f"{listed} held.")
-        for name, count in letters.items():
+        for name, count in dead_letters.items():
             terminal.say(f"{count:,} {name.replace('_', ' ')}.")
     if acting and done < len(held):
         terminal.note("The others were settled meanwhile, by SES's events or another operator.")

@@ -39,7 +39,7 @@ def preview(
     folders = content_folders(content)
     settings = checked_settings(folders)
     sample = sample_subscription(now(), days_left, locale and values.parse_locale(locale), renews)
-    wording = compose.reminder(folders, settings, sample, now(), SAMPLE_LINK).wording
+    wording = compose.reminder(folders, settings, sample, now(), SAMPLE_LINK).content
     parts = {"subject": wording.subject, "text": wording.text, "html": wording.html}
     if html:
         html.write_text(wording.html or "", "utf-8")

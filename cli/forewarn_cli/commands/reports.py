@@ -68,7 +68,7 @@ def report(
     if json:
         terminal.print_json(reporting.as_json(totals) | files)
     else:
-        _tell_totals(totals)
+        _print_totals(totals)
         terminal.say(f"\nPage: {files['page']}\nCSV:  {files['csv']}")
     raise typer.Exit(1 if count_of(totals, "missed") else 0)
 
@@ -106,34 +106,34 @@ def forecast(
     rt = connect(target, bulk=True) if needs_stack else None
     settings = rt.settings if rt and not content else checked_settings(content_folders(content))
     rt = rt and replace(rt, settings=settings)
-    view = _view(rt, settings, first)
+    context = _context(rt, settings, first)
     account = ses.limits_in(rt.client(OPERATOR_SES).get_account()) if rt else None
     if quota:
         account = SesLimits(account.per_second if account else UNLIMITED, quota)
-    spent = control_store.get(rt, Budget, control_store.month_of(view.now)).spent if rt else 0
+    spent = control_store.get(rt, Budget, control_store.month_of(context.now)).spent if rt else 0
 
-    outlook = forecasts.Forecast(view.now, days)
-    horizon = view.now.date() + (days + MAX_DAYS_BEFORE) * DAY
+    forecast = forecasts.Forecast(context.now, days)
+    horizon = context.now.date() + (days + MAX_DAYS_BEFORE) * DAY
     tally = Tally()
     if file is not None:
         with good_rows(file, options, tally) as rows:
-            forecasts.add_cases(
-                outlook, forecast_inputs.file_inputs(rows, view.now, horizon, rt), view
+            forecasts.add_subscriptions(
+                forecast, forecast_inputs.file_inputs(rows, context.now, horizon, rt), context
             )
     elif rt:
-        forecasts.add_cases(outlook, stored_inputs(rt, view.now.date(), horizon), view)
+        forecasts.add_subscriptions(
+            forecast, stored_inputs(rt, context.now.date(), horizon), context
+        )
     if rt:
-        forecasts.add_other_mail(outlook, forecast_inputs.queued_mail(rt))
-    result = forecast_output.as_json(
-        outlook, settings, forecast_inputs.limits_for(settings.delivery, account), spent
-    )
-    (terminal.print_json if json else forecast_output.tell)(
+        forecasts.add_other_mail(forecast, forecast_inputs.pending_mail(rt, "urgent"))
+    result = forecast_output.as_json(forecast, settings, account, spent)
+    (terminal.print_json if json else forecast_output.print_forecast)(
         result | {"rows_refused": tally.refused}
     )
     raise typer.Exit(1 if result["shortfalls"] or tally.refused else 0)
 
 
-def _view(rt: Runtime | None, settings: Settings, first: date | None) -> AuditContext:
+def _context(rt: Runtime | None, settings: Settings, first: date | None) -> AuditContext:
     if rt is None:
         return AuditContext(settings, PlanningState(), in_utc(first) if first else wiring.now())
     now = rt.now()  # rules that differ from the stack's are taken as deployed at this moment
@@ -143,12 +143,14 @@ def _view(rt: Runtime | None, settings: Settings, first: date | None) -> AuditCo
     return AuditContext(settings, rules, now)
 
 
-def _tell_totals(totals: Totals) -> None:
-    terms = plural(totals.verdicts.total(), "subscription term ends", "subscription terms end")
+def _print_totals(totals: Totals) -> None:
+    terms = plural(totals.results.total(), "subscription term ends", "subscription terms end")
     terminal.say(f"{terms} from {totals.first} to {totals.last}.\n")
-    for verdict, name in labels.VERDICTS.items():
-        terminal.say(f"{count_of(totals, verdict):9,}  {name}")
-        for outcome, count in outcomes_of(totals, verdict).items() if verdict != "missed" else ():
+    for result, name in labels.TERM_RESULTS.items():
+        terminal.say(f"{count_of(totals, result):9,}  {name}")
+        if result == "missed":
+            continue
+        for outcome, count in outcomes_of(totals, result).items():
             terminal.say(f"{count:15,}  {labels.label(outcome)}")
     if missed := totals.lists["missed"][:LINES_SHOWN]:
         terminal.say("\nMissed (`forewarn show ID` tells more):")

@@ -6,14 +6,17 @@ from typing import Annotated
 import typer
 
 from forewarn.adapters import control_store
+from forewarn.domain import health
 from forewarn.domain.audit import AuditContext
 from forewarn.domain.control import PlanningState, SendingState, stopped_by
 from forewarn.usecases import lookup
+from forewarn.usecases.health import read_health
 from forewarn_cli.commands.flags import ContentOption, JsonOption
 from forewarn_cli.doctor import examination
 from forewarn_cli.operations import show as showing
 from forewarn_cli.operations import status as status_output
 from forewarn_cli.output import terminal
+from forewarn_cli.output.labels import STOPS
 from forewarn_cli.stack.connection import Target, connect
 from forewarn_cli.stack.project import content_folders
 
@@ -23,11 +26,8 @@ def status(target: Target, json: JsonOption = False) -> None:
 
     Exits with 1 if something needs attention, and names its section of the runbook.
     """
-    found = status_output.read_health(connect(target))
-    problems = [
-        {"problem": name, "text": text, "see": f"docs/runbook.md#{name}"}
-        for name, text in status_output.problems(found)
-    ]
+    found = read_health(connect(target))
+    problems = [status_output.describe_problem(name, found) for name in health.problems(found)]
     if json:
         terminal.print_json(asdict(found) | {"problems": problems})
     else:
@@ -52,9 +52,9 @@ def show(
     """
     rt = connect(target)
     person, message = lookup.find(rt, name)
-    view = AuditContext(rt.settings, control_store.get(rt, PlanningState), rt.now())
-    terms = showing.terms_of(person, view) if person else {}
-    stop = stopped_by(control_store.get(rt, SendingState), view.now)
+    context = AuditContext(rt.settings, control_store.get(rt, PlanningState), rt.now())
+    terms = showing.terms_of(person, context) if person else {}
+    stop = stopped_by(control_store.get(rt, SendingState), context.now)
     if json:
         terminal.print_json(
             {
@@ -64,11 +64,11 @@ def show(
             }
         )
         return
-    parts = [showing.format_person(person, terms, view)] if person else []
+    parts = [showing.format_person(person, terms, context)] if person else []
     parts += [showing.format_message(message)] if message else []
     terminal.say("\n\n".join(map("\n".join, parts)))
     if stop:
-        terminal.say(f"\nSending is {status_output.STOPS[stop]}.")
+        terminal.say(f"\nSending is {STOPS[stop]}.")
 
 
 def doctor(

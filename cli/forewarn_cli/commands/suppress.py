@@ -68,7 +68,7 @@ def suppress(
 
     No import undoes it. Exits with 1 if some rows could not be read.
     """
-    parse_keys(
+    flags = parse_keys(
         {"--as": kind, "--category": category or CATEGORY},
         {"--as": one_of(*suppressing.KINDS), "--category": parse_slug},
     )
@@ -82,7 +82,7 @@ def suppress(
     note_rejects(listed.refused[:REFUSED_SHOWN])
     require_rows(len(listed.addresses))
 
-    rt, bar = connect(target, bulk=True), Block(kind, category or CATEGORY, lift)
+    rt, bar = connect(target, bulk=True), Block(flags["--as"], category or CATEGORY, lift)
     addresses = list(listed.addresses)
     wanted = suppressing.to_change(rt, addresses, bar)
     (terminal.note if json else terminal.say)(_preview(listed, wanted, bar))

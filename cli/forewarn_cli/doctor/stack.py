@@ -9,13 +9,14 @@ from botocore.exceptions import ClientError
 from forewarn.adapters import control_store, secret_store
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.validators import zerobounce
+from forewarn.domain import health
 from forewarn.domain.capacity import Budget
-from forewarn.domain.control import Heartbeat, SendingState, stopped_by
+from forewarn.domain.control import BY_HAND, Heartbeat, SendingState, stopped_by
 from forewarn.domain.errors import BadContent
 from forewarn.domain.settings import FREE_PROVIDER
 from forewarn_cli.doctor.finding import Finding
-from forewarn_cli.operations import status as status_output
 from forewarn_cli.output.formatting import format_time, plural
+from forewarn_cli.output.labels import STOPS
 from forewarn_cli.stack.content_check import checked_settings
 
 SPARE_WORKERS = 10  # for the scan, the API and the links, which have no limit of their own
@@ -23,7 +24,7 @@ SPARE_WORKERS = 10  # for the scan, the API and the links, which have no limit o
 
 def scan(rt: Runtime) -> Iterator[Finding]:
     scanned_at = control_store.get(rt, Heartbeat).scanned_at
-    if status_output.scan_is_silent(scanned_at, rt.now()):
+    if health.scan_is_silent(scanned_at, rt.now()):
         text = (
             f"The last scan was at {format_time(scanned_at)}." if scanned_at else "No scan has run."
         )
@@ -32,8 +33,8 @@ def scan(rt: Runtime) -> Iterator[Finding]:
     else:
         yield Finding("scan", "ok", "The scan is running.")
     if stop := stopped_by(control_store.get(rt, SendingState), rt.now()):
-        text = f"Sending is {status_output.STOPS[stop]}."
-        if stop in status_output.BY_HAND:
+        text = f"Sending is {STOPS[stop]}."
+        if stop in BY_HAND:
             yield Finding("switch", "warn", text)
         else:
             yield Finding("switch", "fail", text, "See docs/runbook.md#sending-stopped")
@@ -81,6 +82,9 @@ def validator(rt: Runtime) -> Iterator[Finding]:
     elif left <= 0:
         text = "The month's check budget is spent, so unchecked mail waits."
         yield Finding("validator", "fail", text, "Raise max_checks_per_month, and deploy.")
+    elif health.budget_problem(spent, rules.max_checks_per_month):
+        text = "The rest of the month's check budget is for mail that is due."
+        yield Finding("validator", "warn", text, "Raise max_checks_per_month, and deploy.")
     elif rules.provider == "zerobounce":
         yield _zerobounce(rt, left)
     else:

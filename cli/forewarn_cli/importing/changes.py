@@ -8,6 +8,7 @@ from forewarn.adapters import contact_store, subscription_store, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.contact import (
     Contact,
+    VerdictResult,
     import_verdict,
 )
 from forewarn.domain.subscription import Subscription, SubscriptionRecord, is_stale, merge
@@ -24,7 +25,7 @@ class Change:
     outcome: str  # one of OUTCOMES or LEFT_ALONE
     seen: SubscriptionRecord | None
     new: Subscription
-    verdict: str | None = None  # one that the contact lacks
+    verdict: VerdictResult | None = None  # one that the contact lacks
 
 
 def writes_subscription(change: Change) -> bool:

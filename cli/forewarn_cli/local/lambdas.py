@@ -1,4 +1,4 @@
-"""Runs the real handlers in this process, with their roles' rights, and kills them on demand."""
+"""Runs the real handlers in this process, under their IAM roles, and kills them on demand."""
 
 import importlib.util
 import io
@@ -13,6 +13,7 @@ from time import sleep
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
+from uuid import uuid4
 
 from botocore.awsrequest import AWSResponse
 from botocore.exceptions import ReadTimeoutError
@@ -25,7 +26,7 @@ from forewarn_cli.local.fakes.wire import Reply, aws_error, json_reply
 from forewarn_cli.local.state import Call, Invocation, Stack
 from forewarn_cli.stack.project import ROOT
 
-# The first two apply to any call. SES's other faults are its stand-in's.
+# The first two apply to any call. SES's other faults are its fake's.
 FAULTS = ("die_before", "die_after", "lose_reply", "error", "throttle", "refuse_some")
 
 
@@ -39,7 +40,10 @@ def invoke(stack: Stack, name: str, event: dict[str, Any]) -> Any:
     with stack.turn:
         invocation = Invocation(name, event, now() + timedelta(seconds=function.timeout_seconds))
         context = SimpleNamespace(
-            get_remaining_time_in_millis=lambda: (invocation.deadline - now()).total_seconds() * 1e3
+            aws_request_id=str(uuid4()),
+            get_remaining_time_in_millis=lambda: (
+                (invocation.deadline - now()).total_seconds() * 1e3
+            ),
         )
         output, log_handler = io.StringIO(), telemetry.logger().registered_handler
         stack.running.append(invocation)

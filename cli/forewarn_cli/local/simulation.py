@@ -100,7 +100,7 @@ def simulate(rows: list[Row], run: Run) -> dict[str, Any]:
 
 def messages_in(stack: Stack) -> list[Message]:
     items = aws.items(stack.aws, stack.rt.names[ledger.TABLE.variable])
-    own = (i for i in items if not i["pk"]["S"].startswith((ledger.BODY, ledger.REQUEST)))
+    own = (i for i in items if ledger.is_message_key(table.key_of(i)))
     return sorted((table.read_item(ledger.TABLE, i) for i in own), key=lambda m: (m.owed_at, m.key))
 
 

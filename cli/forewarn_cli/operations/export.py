@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from forewarn.adapters import contact_store, ledger, subscription_store, table
-from forewarn.adapters.codec import Item
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Table
 from forewarn.domain.errors import BadInput, UnreadableItem
@@ -23,35 +22,30 @@ Parts = dict[str, Iterable[dict[str, Any]]]  # by name: its entries
 
 
 def everything(rt: Runtime, damaged: list[str]) -> Parts:
-    """Nothing is read until a part is. What cannot be read is told in `damaged`."""
+    """Nothing is read until a part is. What cannot be read is noted in `damaged`."""
 
-    def stored(source: Table[R], name: str, having: str) -> Iterator[R]:
-        # Messages, bodies and receipts share a table, and differ in their attributes.
-        items = table_scan.items(rt, source, f"Exporting {name}", FilterExpression=having)
-        return _readable(source, items, damaged)
+    def stored(source: Table[R], name: str) -> Iterator[tuple[str, R]]:
+        for item in table_scan.items(rt, source, f"Exporting {name}"):
+            try:
+                yield table.key_of(item), table_scan.read(source, item)
+            except UnreadableItem as error:
+                damaged.append(str(error))
 
-    people = stored(contact_store.TABLE, "contacts", "attribute_exists(pk)")
-    running = stored(subscription_store.TABLE, "subscriptions", "attribute_exists(pk)")
-    is_body = "attribute_exists(keep_until) AND attribute_not_exists(nonce)"
-    bodies = table_scan.items(rt, ledger.BODIES, "Exporting bodies", FilterExpression=is_body)
+    records = stored(subscription_store.TABLE, "subscriptions")
     return {
-        "subscriptions": (as_json(tracked.subscription) for tracked in running),
-        "contacts": map(contact_json, people),
-        "messages": map(record_json, stored(ledger.TABLE, "messages", "attribute_exists(nonce)")),
-        "bodies": (
-            _body_json(item["pk"]["S"], body)
-            for item in bodies
-            for body in _readable(ledger.BODIES, [item], damaged)
-        ),
+        "subscriptions": (as_json(record.subscription) for _, record in records),
+        "contacts": (contact_json(found) for _, found in stored(contact_store.TABLE, "contacts")),
+        "messages": (record_json(found) for _, found in stored(ledger.TABLE, "messages")),
+        "bodies": (_body_json(key, body) for key, body in stored(ledger.BODIES, "bodies")),
     }
 
 
-def one_person(rt: Runtime, dossier: PersonData) -> Parts:
-    bodies = table.get_many(rt, ledger.BODIES, (ledger.BODY + m.key for m in dossier.messages))
+def one_person(rt: Runtime, person: PersonData) -> Parts:
+    bodies = table.get_many(rt, ledger.BODIES, (ledger.BODY + m.key for m in person.messages))
     return {
-        "subscriptions": [as_json(tracked.subscription) for tracked in dossier.subscriptions],
-        "contacts": [contact_json(dossier.contact)] if dossier.contact.revision else [],
-        "messages": list(map(record_json, dossier.messages)),
+        "subscriptions": [as_json(record.subscription) for record in person.subscriptions],
+        "contacts": [contact_json(person.contact)] if person.contact.revision else [],
+        "messages": list(map(record_json, person.messages)),
         "bodies": [_body_json(key, body) for key, body in bodies.items()],
     }
 
@@ -69,14 +63,6 @@ def write_parts(parts: Parts, out: Path) -> dict[str, int]:
                 file.write(terminal.json_text(entry) + "\n")
                 counts[name] += 1
     return counts
-
-
-def _readable(source: Table[R], items: Iterable[Item], damaged: list[str]) -> Iterator[R]:
-    for item in items:
-        try:
-            yield table_scan.read(source, item)
-        except UnreadableItem as error:
-            damaged.append(str(error))
 
 
 def _body_json(key: str, body: Body) -> dict[str, Any]:

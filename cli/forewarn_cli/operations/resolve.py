@@ -4,29 +4,30 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from forewarn.adapters import ledger, queues, ses_events, table
-from forewarn.adapters.queues import Job
+from forewarn.adapters.ledger import IndexLane
+from forewarn.adapters.queues import Job, Queue
 from forewarn.adapters.runtime import Runtime, parallel_map
 from forewarn.domain import message as messages
 from forewarn.domain.errors import BadInput
-from forewarn.domain.message import Message
+from forewarn.domain.message import HELD, Message, State
 from forewarn.domain.values import format_moment, quote
 
-HELD = ("failed", "unknown")
+_HELD_LANES: tuple[IndexLane, ...] = ("failed", "unknown")
 LOOK_SECONDS = 600  # a dead letter is hidden for this long at most while it is looked at
 
 
-def held(rt: Runtime, ids: Sequence[str] | None, states: Sequence[str]) -> list[Message]:
+def held(rt: Runtime, ids: Sequence[str] | None, states: Sequence[State]) -> list[Message]:
     """The named messages, by ledger key or the caller's id, or else all in those states."""
     if not ids:
-        keys = (key for state in states for key in ledger.due_keys(rt, state))
+        keys = (key for lane in _HELD_LANES for key in ledger.due_keys(rt, lane))
         return [m for m in table.get_many(rt, ledger.TABLE, keys).values() if m.state in states]
     named = {}
     for name in ids:
-        message = ledger.get(rt, messages.api_key(name)) or ledger.get(rt, name)
+        message = ledger.find(rt, name)
         if message is None:
             raise BadInput(f"there is no message {quote(name)}; `forewarn resolve` lists them")
         if message.state not in states:
-            raise BadInput(f"{quote(name)} is {message.state}, not {' or '.join(states)}")
+            raise BadInput(f"{quote(name)} is {message.state}, not {' or '.join(sorted(states))}")
         named[message.key] = message
     return list(named.values())
 
@@ -45,12 +46,12 @@ def describe(message: Message) -> dict[str, str | None]:
 def decide(rt: Runtime, chosen: list[Message], resend: bool) -> int:
     """How many were changed. The next scan sends those that are resent, if they are still owed."""
 
-    def rule(stored: Message, seen: Message) -> Message | None:
+    def update(stored: Message, seen: Message) -> Message | None:
         if resend:
             return messages.resend(stored, seen, rt.now(), "resent by an operator")
         return messages.drop(stored, seen, rt.now())
 
-    changes = parallel_map(rt, lambda m: ledger.change(rt, m, lambda s: rule(s, m)), chosen)
+    changes = parallel_map(rt, lambda m: ledger.change(rt, m, lambda s: update(s, m)), chosen)
     return sum(map(bool, changes))
 
 
@@ -76,7 +77,7 @@ def tidy_dead_letters(rt: Runtime, discard_unreadable: bool) -> dict[str, int]:
     return dict(counts)
 
 
-def _settle(rt: Runtime, queue: str, job: Job) -> bool | None:
+def _settle(rt: Runtime, queue: Queue, job: Job) -> bool | None:
     """Whether the dead letter is no longer needed; None if it cannot be read."""
     if queue == "feedback_dead":
         try:

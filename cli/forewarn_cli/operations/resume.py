@@ -1,54 +1,33 @@
-"""What a paused stack would do at once if it were resumed."""
+"""What a paused stack would do at once if it were resumed: `forecast`'s count, from the indexes."""
 
-from collections import Counter
+from collections.abc import Iterator
 
-from forewarn.adapters import contact_store, ledger, subscription_store, table
-from forewarn.adapters.runtime import Runtime
-from forewarn.domain import contact as contacts
-from forewarn.domain import planning, reminders
-from forewarn.domain.address import address_key
-from forewarn.domain.message import reminder_key
-from forewarn.domain.subscription import term_date
-from forewarn.usecases.batch import pages
+from forewarn.adapters import control_store, subscription_store, table
+from forewarn.adapters.runtime import Runtime, batched
+from forewarn.domain.audit import AuditContext
+from forewarn.domain.control import PlanningState
+from forewarn.domain.subscription import SubscriptionRecord
 from forewarn.usecases.plan import CHECK_SPREAD
 from forewarn_cli.output import terminal
+from forewarn_cli.reports.forecast import Forecast, add_other_mail, add_subscriptions
+from forewarn_cli.reports.forecast_inputs import pending_mail
+from forewarn_cli.reports.load import inputs_of
 
 
 def waiting_now(rt: Runtime) -> dict[str, int]:
-    """Upper bounds. It reads what is due, including what the scan has not planned yet."""
-    now = rt.now()
-    counts = Counter(
-        reminders=ledger.count(rt, "bulk", now, enough=10**7),
-        other_mail=ledger.count(rt, "urgent", now, enough=10**7),
-    )
-    unchecked, seen = set(), 0
-    with terminal.progress("Reading what is due") as done:
-        # A paused scan puts checks off by up to CHECK_SPREAD.
-        for page in pages(rt, subscription_store.due_ids(rt, now + CHECK_SPREAD), rt.deadline):
-            found = table.get_many(rt, subscription_store.TABLE, page).values()
-            hashes = {
-                tracked.subscription.email: address_key(tracked.subscription.email)
-                for tracked in found
-            }
-            known = table.get_many(rt, contact_store.TABLE, hashes.values())
-            open_keys = []
-            for tracked in found:
-                subscription, term = (
-                    tracked.subscription,
-                    reminders.term_of(tracked, rt.settings.reminders),
-                )
-                if term is None:
-                    continue
-                reader = known.get(hashes[subscription.email]) or contacts.new_contact(
-                    subscription.email
-                )
-                if planning.check_due(tracked, term, reader, rt.settings, now) == now:
-                    unchecked.add(reader.key)
-                open_keys += [
-                    reminder_key(subscription.id, term_date(subscription), step.days_before)
-                    for step in reminders.steps_ahead(term, now)
-                    if step.opens_at <= now
-                ]
-            counts["reminders"] += len(open_keys) - len(table.get_many(rt, ledger.TABLE, open_keys))
-            done(seen := seen + len(page))
-    return {**counts, "checks": len(unchecked)}
+    context = AuditContext(rt.settings, control_store.get(rt, PlanningState), rt.now())
+    forecast = Forecast(context.now, days=1)
+    add_subscriptions(forecast, inputs_of(rt, _due_subscriptions(rt)), context)
+    add_other_mail(forecast, pending_mail(rt, "urgent"))
+    return dict(forecast.at_once)
+
+
+def _due_subscriptions(rt: Runtime) -> Iterator[SubscriptionRecord]:
+    """Those with a pending reminder, and those that the scan has yet to plan."""
+    ids = {message.subscription_id for message in pending_mail(rt, "bulk")}
+    # A paused scan puts checks off by up to CHECK_SPREAD.
+    ids.update(subscription_store.due_ids(rt, rt.now() + CHECK_SPREAD))
+    with terminal.progress("Reading what is due", len(ids)) as done:
+        for number, page in enumerate(batched(filter(None, ids), table.PAGE)):
+            yield from table.get_many(rt, subscription_store.TABLE, page).values()
+            done(number * table.PAGE)

@@ -1,4 +1,4 @@
-"""A person or a message as `show` tells it."""
+"""A person or a message as `show` prints it."""
 
 import shlex
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from typing import Any
 
 from forewarn.domain import contact as contacts
 from forewarn.domain.audit import (
+    EVENT_ORDER,
     AuditContext,
     AuditInput,
     StepOutcome,
@@ -16,7 +17,7 @@ from forewarn.domain.audit import (
     outcome_of,
 )
 from forewarn.domain.contact import Contact
-from forewarn.domain.message import Message, kind_of
+from forewarn.domain.message import HELD, EventName, Message, kind_of
 from forewarn.domain.subscription import as_json
 from forewarn.usecases.api import message_json
 from forewarn.usecases.lookup import EVERY_LEAD, PersonData
@@ -26,31 +27,30 @@ from forewarn_cli.output.terminal import one_row
 
 OTHER_MAIL_SHOWN = 10
 _CLOSED = {"renewed": ", renewed", "date_changed": ", moved", "ended": ", marked as ended"}
-_ANSWERS = ("bounced", "rejected", "complained", "delivered", "soft_bounced", "delayed")
 
 Terms = dict[str, list[TermAudit]]  # by subscription id
 
 
-def terms_of(dossier: PersonData, view: AuditContext) -> Terms:
-    records = {message.key: message for message in dossier.messages}
+def terms_of(person: PersonData, context: AuditContext) -> Terms:
+    records = {message.key: message for message in person.messages}
     return {
         t.subscription.id: list(
-            audit_terms(AuditInput(t, dossier.contact, records), view, EVERY_LEAD)
+            audit_terms(AuditInput(t, person.contact, records), context, EVERY_LEAD)
         )
-        for t in dossier.subscriptions
+        for t in person.subscriptions
     }
 
 
-def person_json(dossier: PersonData, terms: Terms) -> dict[str, Any]:
+def person_json(person: PersonData, terms: Terms) -> dict[str, Any]:
     upcoming = _next(terms)
     return {
-        "email": dossier.address,
-        "contact": contact_json(dossier.contact),
+        "email": person.address,
+        "contact": contact_json(person.contact),
         "subscriptions": [
             as_json(t.subscription) | {"terms": list(map(_term_json, terms[t.subscription.id]))}
-            for t in dossier.subscriptions
+            for t in person.subscriptions
         ],
-        "messages": list(map(record_json, dossier.messages)),
+        "messages": list(map(record_json, person.messages)),
         "next_reminder_at": upcoming and upcoming[1].at,
     }
 
@@ -73,30 +73,31 @@ def record_json(message: Message) -> dict[str, Any]:
     }
 
 
-def format_person(dossier: PersonData, terms: Terms, view: AuditContext) -> Iterator[str]:
-    yield dossier.address
-    yield from (f"  {line}" for line in _about_contact(dossier, view))
-    told = set()
-    for tracked in dossier.subscriptions:
-        s = tracked.subscription
+def format_person(person: PersonData, terms: Terms, context: AuditContext) -> Iterator[str]:
+    yield person.address
+    yield from (f"  {line}" for line in _about_contact(person, context))
+    listed = set()
+    for record in person.subscriptions:
+        s = record.subscription
         about = (s.name, s.plan, s.status, "renews by itself" if s.auto_renew else None)
         yield f"\nSubscription {s.id}: " + one_row(", ".join(filter(None, about)))
-        for account in terms[s.id]:
-            yield from _format_term(account, dossier.address, view.now)
-            told |= {fate.message.key for fate in account.fates if fate.message}
+        for audit in terms[s.id]:
+            yield from _format_term(audit, person.address, context.now)
+            listed |= {step.message.key for step in audit.steps if step.message}
         if s.expires_at is None:
             yield "  Never expires, so it gets no reminders."
-    if not dossier.subscriptions:
+    if not person.subscriptions:
         yield "\nNo subscription has this address."
-    if others := [message for message in dossier.messages if message.key not in told]:
+    if others := [message for message in person.messages if message.key not in listed]:
         cut = len(others) > OTHER_MAIL_SHOWN
         yield "\nOther mail" + (f" (the latest of {len(others):,}; --json has all)" if cut else "")
         for message in others[-OTHER_MAIL_SHOWN:]:
             moment = format_time(message.sent_at or message.owed_at)
             yield f"  {moment}  {_name(message)}: {_result(message)}"
     if upcoming := _next(terms):
-        name, fate = upcoming
-        yield f"\nNext: {step_name(fate.days_before).lower()}, for {name}, at {format_time(fate.at)}."
+        name, step = upcoming
+        which = step_name(step.days_before).lower()
+        yield f"\nNext: {which}, for {name}, at {format_time(step.at)}."
     else:
         yield "\nNext: no reminder is to come."
 
@@ -116,18 +117,20 @@ def format_message(message: Message) -> Iterator[str]:
         yield f"  Deadline: {format_time(message.send_by)}"
     yield ""
     # By the second, since SES's clock and ours do not agree more closely.
+    events: list[tuple[datetime, int, str, str]]
     events = [(change.at, 0, change.state, change.note) for change in message.history]
-    events += [(fact.at, 1, f"SES: {name}", fact.words) for name, fact in message.facts.items()]
+    events += [(event.at, 1, f"SES: {name}", event.words) for name, event in message.facts.items()]
     for at, _, what, words in sorted(events, key=lambda e: (e[0].replace(microsecond=0), e[1])):
         yield f"  {at:%Y-%m-%d %H:%M:%S} UTC  {what}" + (f": {one_row(words)}" if words else "")
 
 
-def _about_contact(dossier: PersonData, view: AuditContext) -> Iterator[str]:
-    contact, address = dossier.contact, shlex.quote(dossier.address)
+def _about_contact(person: PersonData, context: AuditContext) -> Iterator[str]:
+    contact, address = person.contact, shlex.quote(person.address)
     if contact.erased_at:
-        yield f"Erased {format_time(contact.erased_at)}: not stored or mailed until they sign up again."
+        erased_at = format_time(contact.erased_at)
+        yield f"Erased {erased_at}: not stored or mailed until they sign up again."
     else:
-        yield "Address: " + _standing(dossier, view)
+        yield "Address: " + _address_status(person, context)
     lift = f"To lift it: forewarn suppress {address} --lift --as"
     if contact.suppression:
         cause = contact.suppression.cause
@@ -144,34 +147,36 @@ def _about_contact(dossier: PersonData, view: AuditContext) -> Iterator[str]:
         yield "No opt-out or suppression."
 
 
-def _standing(dossier: PersonData, view: AuditContext) -> str:
-    contact, facts = dossier.contact, []
-    if verdict := contacts.current_verdict(contact, view.settings.validation, view.now):
+def _address_status(person: PersonData, context: AuditContext) -> str:
+    contact, facts = person.contact, []
+    if verdict := contacts.current_verdict(contact, context.settings.validation, context.now):
         detail = f" ({one_row(verdict.detail)})" if verdict.detail else ""
         facts.append(f"{verdict.result}{detail}, by {verdict.by}, {format_time(verdict.at)}")
     if contact.confirmed_at:
         facts.append(f"confirmed by its reader {format_time(contact.confirmed_at)}")
-    if any(tracked.subscription.confirmed for tracked in dossier.subscriptions):
+    if any(record.subscription.confirmed for record in person.subscriptions):
         facts.append("confirmed by you")
     if contact.delivered_at:
         facts.append(f"last delivery {format_time(contact.delivered_at)}")
     return "; ".join(facts or ["not checked yet"]) + "."
 
 
-def _format_term(account: TermAudit, address: str, now: datetime) -> Iterator[str]:
-    term = account.term
-    verb = "Term to" if account.closed_by else "Expired" if term.ends_at <= now else "Expires"
-    yield f"  {verb} {term.last_day} ({term.zone.key}){_CLOSED.get(account.closed_by or '', '')}"
-    for fate in account.fates:
-        result = label(fate.outcome)
-        if fate.message and outcome_of(fate.message) == fate.outcome:
-            result = _result(fate.message)
-        if fate.message and fate.message.to not in (address, ""):
-            result += f" (to {fate.message.to})"
-        if not fate.message and fate.outcome == account.bar:
+def _format_term(audit: TermAudit, address: str, now: datetime) -> Iterator[str]:
+    term = audit.term
+    verb = "Expired" if term.ends_at <= now else "Expires"
+    if audit.closed_by:
+        verb = "Term to"
+    yield f"  {verb} {term.last_day} ({term.zone.key}){_CLOSED.get(audit.closed_by or '', '')}"
+    for step in audit.steps:
+        result = label(step.outcome)
+        if step.message and outcome_of(step.message) == step.outcome:
+            result = _result(step.message)
+        if step.message and step.message.to not in (address, ""):
+            result += f" (to {step.message.to})"
+        if not step.message and step.outcome == audit.block_reason:
             result = f"Will not go. {result}"
-        yield f"    {step_name(fate.days_before):16} {format_time(fate.at)}  {result}"
-    if not account.fates:
+        yield f"    {step_name(step.days_before):16} {format_time(step.at)}  {result}"
+    if not audit.steps:
         yield f"    {label('no_steps')}"
 
 
@@ -179,10 +184,11 @@ def _result(message: Message) -> str:
     result = label(outcome_of(message))
     if message.state == "pending" and message.waiting_for:
         return f"{result} for {WAITS.get(message.waiting_for, message.waiting_for)}"
-    if message.state in ("unknown", "failed"):
+    if message.state in HELD:
         why, name = one_row(message.history[-1].note), shlex.quote(message.caller_id or message.key)
         return f"{result} ({why}). Decide: forewarn resolve {name} --resend, or --drop"
-    answers = (message.facts[name].words for name in _ANSWERS if name in message.facts)
+    order: list[EventName] = [*EVENT_ORDER, "delayed"]
+    answers = (message.facts[name].words for name in order if name in message.facts)
     words = next(filter(None, answers), "")
     return f"{result}: {one_row(words)}" if words else result
 
@@ -196,23 +202,23 @@ def _name(message: Message) -> str:
 
 def _next(terms: Terms) -> tuple[str, StepOutcome] | None:
     ahead = [
-        (name, fate)
-        for name, accounts in terms.items()
-        for account in accounts
-        for fate in account.fates
-        if fate.opens_at and not account.bar
+        (name, step)
+        for name, audits in terms.items()
+        for audit in audits
+        for step in audit.steps
+        if step.opens_at and not audit.block_reason
     ]
     return min(ahead, key=lambda entry: entry[1].at, default=None)
 
 
-def _term_json(account: TermAudit) -> dict[str, Any]:
+def _term_json(audit: TermAudit) -> dict[str, Any]:
     steps = [
         {
-            "days_before": fate.days_before,
-            "outcome": fate.outcome,
-            "at": fate.at,
-            "message": fate.message and fate.message.key,
+            "days_before": step.days_before,
+            "outcome": step.outcome,
+            "at": step.at,
+            "message": step.message and step.message.key,
         }
-        for fate in account.fates
+        for step in audit.steps
     ]
-    return {"last_day": account.term.last_day, "closed_by": account.closed_by, "steps": steps}
+    return {"last_day": audit.term.last_day, "closed_by": audit.closed_by, "steps": steps}

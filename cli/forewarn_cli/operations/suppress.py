@@ -1,14 +1,15 @@
 """Barring addresses on an operator's word, and lifting such bars."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from typing import Literal
 
 from forewarn.adapters import contact_store, subscription_store, table
 from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain import contact as contacts
-from forewarn.domain.contact import Contact, Verdict, import_verdict
+from forewarn.domain.contact import Contact, import_verdict
 from forewarn.domain.reminders import CATEGORY
 from forewarn_cli.stack.batches import stream_map
 
@@ -17,7 +18,7 @@ KINDS = ("opt-out", "bounce", "complaint", "invalid")
 
 @dataclass(frozen=True)
 class Block:
-    kind: str
+    kind: Literal["opt-out", "bounce", "complaint", "invalid"]
     category: str  # of an opt-out
     lift: bool
 
@@ -57,14 +58,9 @@ def _applied(contact: Contact, bar: Block, now: datetime) -> Contact:
 
 
 def _lifted(contact: Contact, bar: Block, now: datetime) -> Contact:
-    """Only the kind that was named: lifting a bounce must not undo a complaint."""
     if bar.kind == "opt-out":
-        muted = () if bar.category == CATEGORY else contact.muted_terms
-        return replace(contacts.lift_opt_out(contact, bar.category), muted_terms=muted)
+        contact = contacts.lift_opt_out(contact, bar.category)
+        return contacts.unmute_all(contact) if bar.category == CATEGORY else contact
     if bar.kind == "invalid":
-        if contact.verdict is None or contact.verdict.result == "valid":
-            return contact
-        return replace(contact, verdict=Verdict("valid", "owner", now, "set by an operator"))
-    if contact.suppression and contact.suppression.cause == bar.kind:
-        contact = replace(contact, suppression=None)
-    return replace(contact, soft_bounces={}) if bar.kind == "bounce" else contact
+        return contacts.lift_verdict(contact, now)
+    return contacts.lift_suppression(contact, bar.kind)

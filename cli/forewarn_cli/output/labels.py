@@ -1,8 +1,11 @@
 """What outcomes are called where people read them."""
 
+from forewarn.domain.audit import StepResult, TermResult
+from forewarn.domain.control import StopCause
+from forewarn.domain.message import WaitReason
 from forewarn_cli.output.formatting import plural
 
-VERDICTS = {
+TERM_RESULTS: dict[TermResult, str] = {
     "reminded": "Reminded",
     "ahead": "Still to come",
     "not_reminded": "Not reminded",
@@ -10,7 +13,7 @@ VERDICTS = {
     "missed": "Missed",
 }
 
-OUTCOMES = {
+OUTCOMES: dict[StepResult, str] = {
     # It went.
     "opened": "Delivered and opened",
     "delivered": "Delivered",
@@ -50,7 +53,7 @@ OUTCOMES = {
     "missed": "Missed: it was owed, and has no record",
 }
 
-WAITS = {
+WAITS: dict[WaitReason, str] = {
     "check": "the address check",
     "dns": "DNS to answer",
     "send_hours": "the reader's send hours",
@@ -64,7 +67,17 @@ WAITS = {
 }
 
 
-def label(outcome: str) -> str:
+STOPS: dict[StopCause, str] = {
+    "deploy": "paused, as every new stack is; start it with `forewarn resume`",
+    "operator": "paused by an operator; start it with `forewarn resume`",
+    "reputation": "paused by the reputation guard",
+    "breaker": "stopped until SES answers a probe, after several mails that it did not answer",
+    "quota": "stopped for a while: SES says that the daily quota is used up",
+    "account": "stopped for a while: SES refuses the account's mail",
+}
+
+
+def label(outcome: StepResult) -> str:
     return OUTCOMES.get(outcome, outcome)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from forewarn.domain.contact import VerdictResult
+
 MAX_ROW = 1_000_000  # characters
 MAX_COLUMNS = 2000
 HEADER_WITHIN = 50  # rows from the top
@@ -21,7 +23,7 @@ class Row(NamedTuple):
 
     line: int
     given: dict[str, Any]  # parsed Subscription fields; always id, email and expires_at
-    verdict: str | None = None  # valid or invalid, if a check of the address was paid for
+    verdict: VerdictResult | None = None  # if a check of the address was paid for
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain.audit import AuditInput
 from forewarn.domain.capacity import UNLIMITED, Limits, SesLimits, limits_of
 from forewarn.domain.contact import Contact, import_verdict, new_contact
-from forewarn.domain.message import Message
+from forewarn.domain.message import Lane, Message
 from forewarn.domain.settings import Delivery
 from forewarn.domain.subscription import SubscriptionRecord, merge, write
 from forewarn_cli.reading import Row
@@ -26,17 +26,17 @@ def file_inputs(
         stored = table.get_many(rt, subscription_store.TABLE, ids) if rt else {}
         written = [_written(stored.get(row.given["id"]), row, now) for row in batch]
         fresh = (
-            AuditInput(tracked, new_contact(tracked.subscription.email), {}) for tracked in written
+            AuditInput(record, new_contact(record.subscription.email), {}) for record in written
         )
-        for row, case in zip(batch, inputs_of(rt, written) if rt else fresh, strict=True):
-            judged: Contact | None = None
+        for row, given in zip(batch, inputs_of(rt, written) if rt else fresh, strict=True):
+            checked: Contact | None = None
             if row.verdict:
-                judged = import_verdict(case.contact, row.verdict, now)
-            yield replace(case, contact=judged) if judged else case
+                checked = import_verdict(given.contact, row.verdict, now)
+            yield replace(given, contact=checked) if checked else given
 
 
-def queued_mail(rt: Runtime) -> Iterator[Message]:
-    for keys in batched(ledger.due_keys(rt, "urgent"), table.PAGE):
+def pending_mail(rt: Runtime, lane: Lane) -> Iterator[Message]:
+    for keys in batched(ledger.due_keys(rt, lane), table.PAGE):
         yield from table.get_many(rt, ledger.TABLE, keys).values()
 
 

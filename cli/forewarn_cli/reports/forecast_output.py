@@ -1,62 +1,70 @@
 """A forecast as JSON, and on the terminal."""
 
+import math
 from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from forewarn.domain.capacity import UNLIMITED, Limits
+from forewarn.domain.capacity import UNLIMITED, SesLimits
 from forewarn.domain.settings import Settings
 from forewarn_cli.output import terminal
 from forewarn_cli.output.formatting import plural
 from forewarn_cli.reports import prices
 from forewarn_cli.reports.forecast import Forecast, days_of, mail_on, quota_needed, shortfalls
+from forewarn_cli.reports.forecast_inputs import limits_for
 
 DAYS_LISTED = 62  # a longer forecast is listed by month
 BAR_WIDTH = 30
 
 
-def as_json(outlook: Forecast, settings: Settings, limits: Limits, spent: int) -> dict[str, Any]:
+def as_json(
+    forecast: Forecast, settings: Settings, account: SesLimits | None, spent: int
+) -> dict[str, Any]:
     days: list[dict[str, Any]] = [
         {
             "day": day.isoformat(),
-            "reminders_owed": outlook.owed[day],
-            "mails": mail_on(outlook, day),
-            "paid_checks": outlook.checks[day],
+            "reminders_owed": forecast.owed[day],
+            "mails": mail_on(forecast, day),
+            "paid_checks": forecast.checks[day],
         }
-        for day in days_of(outlook)
+        for day in days_of(forecast)
     ]
-    mails, checks = sum(day["mails"] for day in days), outlook.checks.total()
-    costs = prices.itemise(mails, checks, settings.validation.provider, outlook.days)
+    limits = limits_for(settings.delivery, account)
+    quota_is_known = bool(
+        settings.delivery.max_per_day or (account and account.per_day < UNLIMITED)
+    )
+    mails, checks = sum(day["mails"] for day in days), forecast.checks.total()
+    costs = prices.itemise(mails, checks, settings.validation.provider, forecast.days)
     return {
-        "start": outlook.start,
-        "reminders_owed": outlook.owed.total(),
-        "reminders_barred": outlook.barred.total(),
+        "start": forecast.start,
+        "reminders_owed": forecast.owed.total(),
+        "reminders_barred": forecast.blocked.total(),
         "mails": mails,
         "paid_checks": checks,
-        "at_once": dict(outlook.at_once),
+        "at_once": dict(forecast.at_once),
         "days": days,
         "costs": list(map(asdict, costs)),
         "dollars": round(sum(cost.dollars for cost in costs), 2),
-        "quota_needed": quota_needed(outlook),
-        "quota_checked": limits.per_day < UNLIMITED // 2,
-        "shortfalls": list(shortfalls(outlook, settings, limits, spent)),
+        "quota_needed": quota_needed(forecast),
+        "quota_checked": quota_is_known,
+        "shortfalls": list(shortfalls(forecast, settings, limits, spent)),
     }
 
 
-def tell(forecast: dict[str, Any]) -> None:
+def print_forecast(forecast: dict[str, Any]) -> None:
     days, at_once = forecast["days"], forecast["at_once"]
-    barred = forecast["reminders_barred"]
+    blocked = forecast["reminders_barred"]
     terminal.say(
         f"{plural(len(days), 'day')} from {days[0]['day']}, if nobody renews: "
         f"{plural(forecast['reminders_owed'], 'reminder')} owed"
-        + (f" ({barred:,} to people who cannot be mailed)" if barred else "")
+        + (f" ({blocked:,} to people who cannot be mailed)" if blocked else "")
         + f", up to {plural(forecast['paid_checks'], 'paid check')}."
     )
     terminal.say(
         f"Due at once: {plural(at_once['reminders'], 'reminder')} (within send hours), "
         f"{plural(at_once['other_mail'], 'other mail')}, {plural(at_once['checks'], 'check')}.\n"
     )
-    _tell_days(days)
+    _print_days(days)
     rows = [
         [
             cost["item"],
@@ -80,7 +88,7 @@ def tell(forecast: dict[str, Any]) -> None:
         terminal.say(f"It needs an SES quota of {forecast['quota_needed']:,} a day; see --quota.")
 
 
-def _tell_days(days: list[dict[str, Any]]) -> None:
+def _print_days(days: list[dict[str, Any]]) -> None:
     by_month = len(days) > DAYS_LISTED
     mails: Counter[str] = Counter()
     checks: Counter[str] = Counter()
@@ -90,7 +98,7 @@ def _tell_days(days: list[dict[str, Any]]) -> None:
         checks[label] += day["paid_checks"]
     most = max(1, *mails.values())
     rows = [
-        [label, f"{checks[label]:,}", f"{n:,}", "#" * -(-BAR_WIDTH * n // most)]
+        [label, f"{checks[label]:,}", f"{n:,}", "#" * math.ceil(BAR_WIDTH * n / most)]
         for label, n in mails.items()
         if n or checks[label]
     ]

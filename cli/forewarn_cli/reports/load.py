@@ -18,10 +18,10 @@ def stored_inputs(rt: Runtime, first: date, last: date) -> Iterator[AuditInput]:
     """Those whose current or previous term may end on one of those days, in some zone."""
     everything = table_scan.records(rt, subscription_store.TABLE, "Reading subscriptions")
     wanted = (
-        tracked
-        for tracked in everything
-        if may_end_in(tracked.subscription.expires_at, first, last)
-        or may_end_in(tracked.previous_expiry, first, last)
+        record
+        for record in everything
+        if may_end_in(record.subscription.expires_at, first, last)
+        or may_end_in(record.previous_expiry, first, last)
     )
     return inputs_of(rt, wanted)
 
@@ -36,7 +36,7 @@ def may_end_in(expiry: date | None, first: date, last: date) -> bool:
 
 
 def _look_up(rt: Runtime, batch: Sequence[SubscriptionRecord]) -> list[AuditInput]:
-    keys = [key for tracked in batch for key in record_keys(tracked, rt.settings)]
+    keys = [key for record in batch for key in record_keys(record, rt.settings)]
     records = table.get_many(rt, ledger.TABLE, keys)
-    known = contact_store.get_many(rt, (tracked.subscription.email for tracked in batch))
-    return [AuditInput(tracked, known[tracked.subscription.email], records) for tracked in batch]
+    known = contact_store.get_many(rt, (record.subscription.email for record in batch))
+    return [AuditInput(record, known[record.subscription.email], records) for record in batch]

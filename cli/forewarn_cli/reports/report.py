@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from forewarn.adapters import contact_store, control_store, ledger
-from forewarn.adapters.codec import encode_moment
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.audit import AHEAD, REACHED, TURNED_AWAY, AuditContext, AuditInput
+from forewarn.domain.audit import AHEAD, REACHED, UNDELIVERED, AuditContext, AuditInput
 from forewarn.domain.control import PlanningState
 from forewarn.domain.reminders import DAY
 from forewarn.domain.subscription import MAX_DAYS_BEFORE
@@ -35,7 +34,7 @@ _MAIL = {
     "skipped": "Skipped",
 }
 _CHECKS = {name: name.capitalize() for name in ("valid", "risky", "inconclusive", "invalid")}
-_NO_REASON = (*REACHED, *TURNED_AWAY, *AHEAD)
+_NO_REASON = (*REACHED, *UNDELIVERED, *AHEAD)
 _AHEAD = {"goes": "To be sent", "barred": "Cannot be sent"}
 
 
@@ -43,60 +42,51 @@ def write_report(
     rt: Runtime, first: date, last: date, out: Path, letters: Sequence[CapturedMail] | None = None
 ) -> Totals:
     """Audit the terms that end from `first` to `last`. A simulation also passes its mail."""
-    view, totals = (
+    context, totals = (
         AuditContext(rt.settings, control_store.get(rt, PlanningState), rt.now()),
         Totals(first, last),
     )
-    today = view.now.date()
+    today = context.now.date()
     horizon = today + (DAYS_AHEAD + MAX_DAYS_BEFORE) * DAY
-    write_csv(totals, stored_inputs(rt, min(first, today), max(last, horizon)), view, out)
+    write_csv(totals, stored_inputs(rt, min(first, today), max(last, horizon)), context, out)
 
-    bounds = {":a": encode_moment(in_utc(first)), ":z": encode_moment(in_utc(last + DAY))}
-    mail = table_scan.records(
-        rt,
-        ledger.TABLE,
-        "Reading mail",
-        FilterExpression="owed_at BETWEEN :a AND :z OR sent_at BETWEEN :a AND :z",
-        ExpressionAttributeValues=bounds,
+    period = in_utc(first), in_utc(last + DAY)
+    mail = table_scan.records(rt, ledger.TABLE, "Reading mail", **ledger.active_between(*period))
+    sums.add_mail(totals, mail, context.now)
+    checked = contact_store.checked_between(*period)
+    sums.add_checks(
+        totals, table_scan.records(rt, contact_store.TABLE, "Reading checks", **checked)
     )
-    sums.add_mail(totals, mail, view.now)
-    checked = table_scan.records(
-        rt,
-        contact_store.TABLE,
-        "Reading checks",
-        FilterExpression="verdict.#at BETWEEN :a AND :z",
-        ExpressionAttributeNames={"#at": "at"},
-        ExpressionAttributeValues=bounds,
-    )
-    sums.add_checks(totals, checked)
-    write_page(totals, view, out, letters)
+    write_page(totals, context, out, letters)
     return totals
 
 
-def write_csv(totals: Totals, cases: Iterable[AuditInput], view: AuditContext, out: Path) -> None:
+def write_csv(
+    totals: Totals, inputs: Iterable[AuditInput], context: AuditContext, out: Path
+) -> None:
     with files.new_csv(out / CSV, Line._fields) as add:
-        for line in sums.audited(totals, cases, view):
+        for line in sums.audited(totals, inputs, context):
             add(line)
 
 
 def write_page(
-    totals: Totals, view: AuditContext, out: Path, letters: Sequence[CapturedMail] | None = None
+    totals: Totals, context: AuditContext, out: Path, letters: Sequence[CapturedMail] | None = None
 ) -> None:
-    today, sent = view.now.date(), sums.mails_sent(totals)
+    today, sent = context.now.date(), sums.mails_sent(totals)
     # A day that has only just begun, as at the end of a simulation, gets no column.
     days = [day for day, _ in [*totals.mail, *totals.checks]]
-    through = min(totals.last, max([(view.now - timedelta.resolution).date(), *days]))
-    verdicts = {verdict: sums.count_of(totals, verdict) for verdict in labels.VERDICTS}
+    through = min(totals.last, max([(context.now - timedelta.resolution).date(), *days]))
+    verdicts = {verdict: sums.count_of(totals, verdict) for verdict in labels.TERM_RESULTS}
     not_sent = {why: n for why, n in totals.steps.most_common() if why not in _NO_REASON}
     shown = [m if n < FRAMES else replace(m, html=None) for n, m in enumerate(letters or ())]
     page = pages.render(
         PAGE,
         totals=totals,
-        view=view,
+        context=context,
         labels=labels,
         plural=plural,
         verdicts=verdicts,
-        bounced=sum(totals.verdicts["reminded", outcome] for outcome in TURNED_AWAY),
+        bounced=sum(totals.results["reminded", outcome] for outcome in UNDELIVERED),
         mail=charts.columns(totals.mail, totals.first, through, _MAIL),
         reasons=charts.bars({labels.label(why): count for why, count in not_sent.items()}),
         lateness=charts.bars({name: totals.lateness[name] for name in LATENESS}),
@@ -128,9 +118,9 @@ def as_json(totals: Totals) -> dict[str, Any]:
     return {
         "from": totals.first,
         "to": totals.last,
-        "terms": totals.verdicts.total(),
-        "verdicts": {verdict: sums.count_of(totals, verdict) for verdict in labels.VERDICTS},
-        "outcomes": {verdict: sums.outcomes_of(totals, verdict) for verdict in labels.VERDICTS},
+        "terms": totals.results.total(),
+        "verdicts": {verdict: sums.count_of(totals, verdict) for verdict in labels.TERM_RESULTS},
+        "outcomes": {verdict: sums.outcomes_of(totals, verdict) for verdict in labels.TERM_RESULTS},
         "steps": dict(totals.steps),
         "lateness": dict(totals.lateness),
         "renewals": [

@@ -5,21 +5,22 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from forewarn.domain.audit import (
-    HELD,
     REACHED,
-    TURNED_AWAY,
+    UNDELIVERED,
     AuditContext,
     AuditInput,
+    StepResult,
     TermAudit,
+    TermResult,
     audit_terms,
     outcome_of,
     summarise,
 )
 from forewarn.domain.contact import Contact
-from forewarn.domain.message import Message
+from forewarn.domain.message import HELD, Message
 from forewarn.domain.reminders import DAY
 from forewarn_cli.output.labels import label, step_name
 from forewarn_cli.reports.prices import PER_CHECK
@@ -33,12 +34,18 @@ LATENESS = {
     "2 to 24 hours": DAY,
     "Over a day": timedelta.max,
 }
-_LISTS = {"missed": ("missed",), "held": HELD, "too_late": ("too_late",)}  # by any step's outcome
-_MAIL_GROUPS = {
+_LISTS: dict[str, tuple[StepResult, ...]] = {
+    "missed": ("missed",),
+    "held": HELD,
+    "too_late": ("too_late",),
+}  # by any step's outcome
+_MAIL_GROUPS: dict[StepResult, str] = {
     **dict.fromkeys(REACHED, "delivered"),
-    **dict.fromkeys(TURNED_AWAY, "bounced"),
-    **dict.fromkeys(HELD, "held"),
-    **dict.fromkeys(("pending", "sending"), "waiting"),
+    **dict.fromkeys(UNDELIVERED, "bounced"),
+    "unknown": "held",
+    "failed": "held",
+    "pending": "waiting",
+    "sending": "waiting",
     "sent": "sent",
 }
 
@@ -51,20 +58,22 @@ class Line(NamedTuple):
     email: str
     name: str
     plan: str
-    verdict: str
-    outcome: str
+    verdict: TermResult
+    outcome: StepResult
     reminded_at: datetime | None  # the latest time
     steps: str  # such as "7:delivered 1:upcoming"
     closed_by: str
-    cannot_reach: str
+    cannot_reach: StepResult | Literal[""]
 
 
 @dataclass
 class Totals:
     first: date
     last: date
-    verdicts: Counter[tuple[str, str]] = field(default_factory=Counter)  # and deciding outcome
-    steps: Counter[str] = field(default_factory=Counter)  # by outcome
+    results: Counter[tuple[TermResult, StepResult]] = field(
+        default_factory=Counter
+    )  # and deciding outcome
+    steps: Counter[StepResult] = field(default_factory=Counter)  # by outcome
     lateness: Counter[str] = field(default_factory=Counter)
     reached: Counter[int] = field(default_factory=Counter)  # by days before, like the next
     renewed_after: Counter[int] = field(default_factory=Counter)
@@ -78,17 +87,17 @@ class Totals:
     )
 
 
-def audited(totals: Totals, cases: Iterable[AuditInput], view: AuditContext) -> Iterator[Line]:
+def audited(totals: Totals, inputs: Iterable[AuditInput], context: AuditContext) -> Iterator[Line]:
     """The line of each term that ends in the period, as it is added to the totals."""
-    until = view.now.date() + DAYS_AHEAD * DAY
-    for case in cases:
-        for account in audit_terms(case, view):
-            for fate in account.fates:
-                if fate.opens_at and fate.at.date() < until:
-                    totals.ahead[fate.at.date(), "barred" if account.bar else "goes"] += 1
-            if totals.first <= account.term.last_day <= totals.last:
-                _add_steps(totals, account)
-                yield _add_line(totals, account, _line(account, view))
+    until = context.now.date() + DAYS_AHEAD * DAY
+    for given in inputs:
+        for audit in audit_terms(given, context):
+            for step in audit.steps:
+                if step.opens_at and step.at.date() < until:
+                    totals.ahead[step.at.date(), "barred" if audit.block_reason else "goes"] += 1
+            if totals.first <= audit.term.last_day <= totals.last:
+                _add_steps(totals, audit)
+                yield _add_line(totals, audit, _line(audit, context))
 
 
 def add_mail(totals: Totals, messages: Iterable[Message], now: datetime) -> None:
@@ -105,12 +114,12 @@ def add_checks(totals: Totals, contacts: Iterable[Contact]) -> None:
             totals.check_dollars += verdict.tries * PER_CHECK[verdict.by].dollars
 
 
-def count_of(totals: Totals, verdict: str) -> int:
-    return sum(outcomes_of(totals, verdict).values())
+def count_of(totals: Totals, result: TermResult) -> int:
+    return sum(outcomes_of(totals, result).values())
 
 
-def outcomes_of(totals: Totals, verdict: str) -> dict[str, int]:
-    return {why: n for (kind, why), n in totals.verdicts.most_common() if kind == verdict}
+def outcomes_of(totals: Totals, result: TermResult) -> dict[StepResult, int]:
+    return {why: n for (kind, why), n in totals.results.most_common() if kind == result}
 
 
 def mails_sent(totals: Totals) -> int:
@@ -119,47 +128,48 @@ def mails_sent(totals: Totals) -> int:
     )
 
 
-def _add_steps(totals: Totals, account: TermAudit) -> None:
-    for fate in account.fates:
-        totals.steps[fate.outcome] += 1
-        if fate.late_by is not None:
-            totals.lateness[next(name for name, top in LATENESS.items() if fate.late_by < top)] += 1
-    reached = [fate for fate in account.fates if fate.outcome in REACHED]
-    totals.reached.update(fate.days_before for fate in reached)
-    if reached and account.closed_by == "renewed":
-        totals.renewed_after[max(reached, key=lambda fate: fate.at).days_before] += 1
+def _add_steps(totals: Totals, audit: TermAudit) -> None:
+    for step in audit.steps:
+        totals.steps[step.outcome] += 1
+        if step.late_by is not None:
+            totals.lateness[next(name for name, top in LATENESS.items() if step.late_by < top)] += 1
+    reached = [step for step in audit.steps if step.outcome in REACHED]
+    totals.reached.update(step.days_before for step in reached)
+    if reached and audit.closed_by == "renewed":
+        totals.renewed_after[max(reached, key=lambda step: step.at).days_before] += 1
 
 
-def _line(account: TermAudit, view: AuditContext) -> Line:
-    subscription, (verdict, outcome) = account.tracked.subscription, summarise(account)
-    sent = [fate for fate in account.fates if fate.late_by is not None]
-    latest = max(sent, key=lambda fate: fate.at, default=None)
-    turned_away = latest.outcome if latest and latest.outcome in TURNED_AWAY else None
-    # A bar of today says nothing about a term that was reminded and is over.
-    is_settled = account.term.ends_at <= view.now and outcome in REACHED
-    cause = None if account.closed_by or is_settled else account.bar or turned_away
+def _line(audit: TermAudit, context: AuditContext) -> Line:
+    subscription = audit.record.subscription
+    result, outcome = summarise(audit)
+    sent = [step for step in audit.steps if step.late_by is not None]
+    latest = max(sent, key=lambda step: step.at, default=None)
+    undelivered = latest.outcome if latest and latest.outcome in UNDELIVERED else None
+    # A block of today says nothing about a term that was reminded and is over.
+    is_settled = audit.term.ends_at <= context.now and outcome in REACHED
+    cause = None if audit.closed_by or is_settled else audit.block_reason or undelivered
     return Line(
-        account.term.last_day,
+        audit.term.last_day,
         subscription.id,
         subscription.email,
         subscription.name or "",
         subscription.plan or "",
-        verdict,
+        result,
         outcome,
         latest.at.replace(microsecond=0) if latest else None,
-        " ".join(f"{fate.days_before}:{fate.outcome}" for fate in account.fates),
-        account.closed_by or "",
+        " ".join(f"{step.days_before}:{step.outcome}" for step in audit.steps),
+        audit.closed_by or "",
         cause or "",
     )
 
 
-def _add_line(totals: Totals, account: TermAudit, line: Line) -> Line:
-    totals.verdicts[line.verdict, line.outcome] += 1
+def _add_line(totals: Totals, audit: TermAudit, line: Line) -> Line:
+    totals.results[line.verdict, line.outcome] += 1
     causes = {"unreachable": label(line.cannot_reach)} if line.cannot_reach else {}
     for name, outcomes in _LISTS.items():
-        for fate in (fate for fate in account.fates if fate.outcome in outcomes):
-            what = f": {label(fate.outcome)}" if len(outcomes) > 1 else ""
-            causes[name] = step_name(fate.days_before) + what
+        for step in (step for step in audit.steps if step.outcome in outcomes):
+            what = f": {label(step.outcome)}" if len(outcomes) > 1 else ""
+            causes[name] = step_name(step.days_before) + what
     for name, cause in causes.items():
         totals.flagged[name] += 1
         bisect.insort(totals.lists[name], (line, cause), key=lambda entry: entry[0][:2])

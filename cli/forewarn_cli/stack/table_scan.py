@@ -34,4 +34,4 @@ def read(source: Table[R], item: Item) -> R:
     try:
         return table.read_item(source, item)
     except UnreadableItem as error:
-        raise UnreadableItem(f"{error}; its key is {quote(item['pk']['S'])}") from None
+        raise UnreadableItem(f"{error}; its key is {quote(table.key_of(item))}") from None

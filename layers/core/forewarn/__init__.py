@@ -1,1 +1,1 @@
-"""The code that is deployed: rules (domain), outside services (adapters) and steps."""
+"""The code that is deployed: rules (domain), outside services (adapters) and use cases."""

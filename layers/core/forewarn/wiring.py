@@ -1,4 +1,4 @@
-"""Builds a step's Runtime from Lambda's environment, and the AWS clients inside it."""
+"""Builds the Runtime from Lambda's environment, and the AWS clients inside it."""
 
 import os
 import threading
@@ -11,7 +11,7 @@ from typing import Any
 import boto3
 from botocore.config import Config
 
-from forewarn.adapters import validators
+from forewarn.adapters import telemetry, validators
 from forewarn.adapters.content import load_settings
 from forewarn.adapters.runtime import Runtime
 
@@ -36,6 +36,7 @@ _DEFAULTS = {
 
 
 def runtime(context: Any) -> Runtime:
+    telemetry.start(context.aws_request_id)
     folders = tuple(map(Path, os.environ["CONTENT_PATH"].split(os.pathsep)))
     return Runtime(
         client=_process_clients(),

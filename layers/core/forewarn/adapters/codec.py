@@ -9,7 +9,7 @@ from dataclasses import MISSING, fields, is_dataclass
 from datetime import UTC, date, datetime
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 T = TypeVar("T")
 Item = dict[str, Any]
@@ -72,7 +72,9 @@ def _layout(kind: type) -> dict[str, tuple[object, Codec]]:
 
 def _codec(hint: Any) -> Codec:
     origin, arguments = get_origin(hint), get_args(hint)
-    if origin is UnionType:
+    if origin is Literal:
+        return _SCALARS[str]
+    if origin in (Union, UnionType):
         return _codec(arguments[0])  # X | None, or date | datetime, which share a codec
     if origin is tuple:
         write, read = _codec(arguments[0])

@@ -1,8 +1,10 @@
 """The Contacts table, keyed by a hash of the address."""
 
 from collections.abc import Callable, Iterable
+from datetime import datetime
 
 from forewarn.adapters import table
+from forewarn.adapters.codec import Item, encode_moment
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Table
 from forewarn.domain.address import address_key
@@ -21,13 +23,24 @@ def get_many(rt: Runtime, addresses: Iterable[str]) -> dict[str, Contact]:
     return {address: found.get(key) or new_contact(address) for address, key in keys.items()}
 
 
-def change(rt: Runtime, address: str, rule: Callable[[Contact], Contact | None]) -> Contact | None:
-    """The contact as written, or None if `rule` changed nothing."""
+def change(
+    rt: Runtime, address: str, update: Callable[[Contact], Contact | None]
+) -> Contact | None:
+    """The contact as written, or None if `update` changed nothing."""
 
     def apply(stored: Contact | None) -> Contact | None:
         contact = stored or new_contact(address)
-        changed = rule(contact)
+        changed = update(contact)
         return None if changed == contact else changed
 
     written = table.change(rt, TABLE, address_key(address), apply)
     return written.after if written else None
+
+
+def checked_between(start: datetime, end: datetime) -> Item:
+    """Options for `table.scan_page`."""
+    return {
+        "FilterExpression": "verdict.#at BETWEEN :a AND :z",
+        "ExpressionAttributeNames": {"#at": "at"},
+        "ExpressionAttributeValues": {":a": encode_moment(start), ":z": encode_moment(end)},
+    }

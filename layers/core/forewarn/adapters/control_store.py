@@ -1,4 +1,4 @@
-"""The Control table: a few small records that the whole fleet shares."""
+"""The Control table: a few small records that all workers share."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -8,7 +8,7 @@ from forewarn.adapters import table
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Table
 from forewarn.domain import capacity
-from forewarn.domain.capacity import Budget, Limits, RateLimiter, Reservation, SesLimits
+from forewarn.domain.capacity import Budget, Limits, RateLane, RateLimiter, Reservation, SesLimits
 from forewarn.domain.control import FeedbackStats, Heartbeat, PlanningState, SendingState
 
 R = TypeVar("R")
@@ -19,7 +19,7 @@ KEYS: dict[type, str] = {
     FeedbackStats: "heard",
     PlanningState: "rules",
     Heartbeat: "pulse",
-    RateLimiter: "pace",
+    RateLimiter: "limiter",
     SesLimits: "account",
     Budget: "budget",
 }
@@ -30,14 +30,14 @@ def get(rt: Runtime, kind: type[R], name: str = "") -> R:
     return table.get(rt, Table("CONTROL_TABLE", kind), _key(kind, name)) or kind()
 
 
-def change(rt: Runtime, kind: type[R], rule: Callable[[R], R], name: str = "") -> tuple[R, R]:
+def change(rt: Runtime, kind: type[R], update: Callable[[R], R], name: str = "") -> tuple[R, R]:
     """The record before and after."""
     before = after = kind()
 
     def apply(stored: R | None) -> R | None:
         nonlocal before, after
         before = stored or kind()
-        after = rule(before)
+        after = update(before)
         return None if after == before else after
 
     table.change(rt, Table("CONTROL_TABLE", kind), _key(kind, name), apply)
@@ -45,17 +45,20 @@ def change(rt: Runtime, kind: type[R], rule: Callable[[R], R], name: str = "") -
 
 
 def reserve(
-    rt: Runtime, limits: Limits, queue: str, wanted: int, latest: datetime, name: str = ""
+    rt: Runtime, limits: Limits, lane: RateLane, wanted: int, latest: datetime, name: str = ""
 ) -> Reservation:
     now = rt.now()
 
-    def offer(pace: RateLimiter) -> Reservation:
-        return capacity.available(pace, limits, queue, wanted, now, latest)
+    def available(limiter: RateLimiter) -> Reservation:
+        return capacity.available(limiter, limits, lane, wanted, now, latest)
 
     before, _ = change(
-        rt, RateLimiter, lambda pace: capacity.reserve(pace, offer(pace), queue, now), name
+        rt,
+        RateLimiter,
+        lambda limiter: capacity.reserve(limiter, available(limiter), lane, now),
+        name,
     )
-    return offer(before)
+    return available(before)
 
 
 def month_of(now: datetime) -> str:

@@ -35,12 +35,12 @@ def prepare(rt: Runtime) -> RunIdempotent:
     )
     config.register_lambda_context(context)
 
-    def once(message: Message, attempt: Callable[[], SendOutcome]) -> SendOutcome:
-        heard: list[SendOutcome] = []
+    def run_idempotent(message: Message, attempt: Callable[[], SendOutcome]) -> SendOutcome:
+        outcomes: list[SendOutcome] = []
 
         def run() -> SendOutcome:
-            heard.append(attempt())
-            return heard[0]
+            outcomes.append(attempt())
+            return outcomes[0]
 
         try:
             return SendOutcome(
@@ -49,12 +49,12 @@ def prepare(rt: Runtime) -> RunIdempotent:
         except IdempotencyAlreadyInProgressError:
             raise TryLater("another worker holds this attempt") from None
         except IdempotencyPersistenceLayerError as error:
-            if not heard:
+            if not outcomes:
                 raise
             telemetry.log_error("save_outcome", error, key=message.key)
-            return heard[0]
+            return outcomes[0]
 
-    return once
+    return run_idempotent
 
 
 @cache

@@ -1,18 +1,26 @@
-"""The Messages table: ledger records, and beside them bodies and receipts."""
+"""The Messages table: ledger records, and beside them bodies and request records."""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
+from typing import Literal
 
 from forewarn.adapters import table
-from forewarn.adapters.codec import Item
+from forewarn.adapters.codec import Item, encode_moment
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Changed, Table
 from forewarn.domain.address import address_key
 from forewarn.domain.mail import Body, RequestRecord
-from forewarn.domain.message import FINAL, NEVER, Message, kind_of, lane_of
+from forewarn.domain.message import FINAL, NEVER, Lane, Message, api_key, kind_of, lane_of
 
 # The lanes of the due index, and their shards. Every record that is not final is in one.
-LANES = dict.fromkeys(("urgent", "bulk", "watch"), table.SHARDS) | {"unknown": 1, "failed": 1}
+IndexLane = Literal[Lane, "watch", "unknown", "failed"]
+SHARDS: dict[IndexLane, int] = {
+    "urgent": table.SHARDS,
+    "bulk": table.SHARDS,
+    "watch": table.SHARDS,  # being sent, and due when its worker is certainly dead
+    "unknown": 1,
+    "failed": 1,
+}
 
 # Reminders with little time left go ahead of the bulk lane's others, from a part of their own.
 CLOSING, CLOSING_WITHIN = "closing", timedelta(hours=48)
@@ -20,20 +28,24 @@ MOST_SAMPLED = 250_000
 BODY, REQUEST = "body:", "receipt:"
 
 
-def _lane_now(message: Message) -> str:
-    return {"pending": lane_of(message), "sending": "watch"}.get(message.state, message.state)
+def _index_lane(message: Message) -> IndexLane:
+    if message.state == "pending":
+        return lane_of(message)
+    if message.state == "sending":
+        return "watch"
+    return "unknown" if message.state == "unknown" else "failed"
 
 
 def _extras(message: Message) -> Item:
     if message.state in FINAL:
         return _address(message.to) | table.expiry_keys(message.keep_until)
-    lane = _lane_now(message)
+    lane = _index_lane(message)
     time_left = (message.send_by or NEVER) - (message.due_at or NEVER)
     part = CLOSING if lane == "bulk" and time_left <= CLOSING_WITHIN else lane
-    return _address(message.to) | table.lane_keys(part, message.key, LANES[lane])
+    return _address(message.to) | table.lane_keys(part, message.key, SHARDS[lane])
 
 
-def _parts(lane: str) -> tuple[str, ...]:
+def _parts(lane: IndexLane) -> tuple[str, ...]:
     return (CLOSING, lane) if lane == "bulk" else (lane,)
 
 
@@ -41,13 +53,28 @@ def _address(address: str) -> Item:
     return {"address": {"S": address_key(address)}} if address else {}
 
 
-TABLE = Table("MESSAGES_TABLE", Message, _extras)
-BODIES = Table("MESSAGES_TABLE", Body, lambda b: _address(b.to) | table.expiry_keys(b.keep_until))
+TABLE = Table("MESSAGES_TABLE", Message, _extras, "attribute_exists(nonce)")
+BODIES = Table(
+    "MESSAGES_TABLE",
+    Body,
+    lambda body: _address(body.to) | table.expiry_keys(body.keep_until),
+    "attribute_exists(keep_until) AND attribute_not_exists(nonce)",
+)
 REQUESTS = Table("MESSAGES_TABLE", RequestRecord)
+
+
+def is_message_key(key: str) -> bool:
+    """The keys of the table's other items have a prefix that ends in a colon."""
+    return ":" not in key
 
 
 def get(rt: Runtime, key: str) -> Message | None:
     return table.get(rt, TABLE, key)
+
+
+def find(rt: Runtime, name: str) -> Message | None:
+    """By the caller's id, or by the ledger's key."""
+    return get(rt, api_key(name)) or (get(rt, name) if is_message_key(name) else None)
 
 
 def create(rt: Runtime, message: Message) -> bool:
@@ -56,33 +83,42 @@ def create(rt: Runtime, message: Message) -> bool:
 
 
 def change(
-    rt: Runtime, seen: Message, rule: Callable[[Message], Message | None]
+    rt: Runtime, seen: Message, update: Callable[[Message], Message | None]
 ) -> Changed[Message] | None:
-    changed = table.change_from(rt, TABLE, seen.key, seen, lambda m: m and rule(m))
-    was_open = changed and changed.before and changed.before.state not in FINAL
-    if changed and was_open and changed.after.state in FINAL and kind_of(seen) != "reminder":
-        table.delete(rt, BODIES, BODY + seen.key)
+    changed = table.change_from(rt, TABLE, seen.key, seen, lambda m: m and update(m))
+    if changed and changed.before and kind_of(seen) != "reminder":
+        has_ended = changed.after.state in FINAL and changed.before.state not in FINAL
+        if has_ended:
+            delete_body(rt, seen.key)
     return changed
 
 
-def due_keys(rt: Runtime, lane: str, until: datetime = NEVER) -> Iterator[str]:
+def due_keys(rt: Runtime, lane: IndexLane, until: datetime = NEVER) -> Iterator[str]:
     for part in _parts(lane):
-        yield from table.due_keys(rt, TABLE, part, until, LANES[lane])
+        yield from table.due_keys(rt, TABLE, part, until, SHARDS[lane])
 
 
-def count(rt: Runtime, lane: str, until: datetime = NEVER, enough: int = 10_000) -> int:
+def count(rt: Runtime, lane: IndexLane, until: datetime = NEVER, enough: int = 10_000) -> int:
     """Exact up to `enough`. Beyond that it is estimated, from one shard of the index."""
 
     def counted(enough: int, shards: int) -> int:
         return sum(table.count_due(rt, TABLE, part, until, enough, shards) for part in _parts(lane))
 
-    least = counted(enough, LANES[lane])
-    return least if least <= enough else max(least, LANES[lane] * counted(MOST_SAMPLED, 1))
+    least = counted(enough, SHARDS[lane])
+    return least if least <= enough else max(least, SHARDS[lane] * counted(MOST_SAMPLED, 1))
 
 
 def of_address(rt: Runtime, address: str) -> list[Message]:
     keys = table.keys_by_address(rt, TABLE, address_key(address))
-    return list(table.get_many(rt, TABLE, (k for k in keys if not k.startswith(BODY))).values())
+    return list(table.get_many(rt, TABLE, filter(is_message_key, keys)).values())
+
+
+def active_between(start: datetime, end: datetime) -> Item:
+    """Options for `table.scan_page`: the mail that was owed or sent in a period."""
+    return {
+        "FilterExpression": "owed_at BETWEEN :a AND :z OR sent_at BETWEEN :a AND :z",
+        "ExpressionAttributeValues": {":a": encode_moment(start), ":z": encode_moment(end)},
+    }
 
 
 def get_body(rt: Runtime, key: str) -> Body | None:
@@ -93,11 +129,15 @@ def keep_body(rt: Runtime, key: str, body: Body) -> None:
     table.change_from(rt, BODIES, BODY + key, None, lambda stored: None if stored else body)
 
 
+def delete_body(rt: Runtime, key: str) -> None:
+    table.delete(rt, BODIES, BODY + key)
+
+
 def get_request(rt: Runtime, key: str) -> RequestRecord | None:
     return table.get(rt, REQUESTS, REQUEST + key)
 
 
-def keep_request(rt: Runtime, key: str, receipt: RequestRecord) -> RequestRecord:
-    """The receipt now on record: this one, or that of a request that came first."""
-    written = table.change_from(rt, REQUESTS, REQUEST + key, None, lambda r: None if r else receipt)
-    return written.after if written else get_request(rt, key) or receipt
+def keep_request(rt: Runtime, key: str, request: RequestRecord) -> RequestRecord:
+    """The record now stored: this one, or that of a request that came first."""
+    written = table.change_from(rt, REQUESTS, REQUEST + key, None, lambda r: None if r else request)
+    return written.after if written else get_request(rt, key) or request

@@ -3,12 +3,17 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from forewarn.adapters import telemetry
-from forewarn.adapters.runtime import Runtime
+from forewarn.adapters.ledger import is_message_key
+from forewarn.adapters.runtime import Runtime, batched
+from forewarn.domain.message import Lane
 
-VARIABLES = {
+Queue = Literal[
+    Lane, "validate", "urgent_validate", "feedback", "send_dead", "validate_dead", "feedback_dead"
+]
+VARIABLES: dict[Queue, str] = {
     "bulk": "SEND_QUEUE",
     "urgent": "URGENT_QUEUE",
     "validate": "VALIDATE_QUEUE",
@@ -35,7 +40,7 @@ def batch_reply(failed: Iterable[Job]) -> dict[str, Any]:
     return {"batchItemFailures": [{"itemIdentifier": job.id} for job in failed]}
 
 
-def named(job: Job, kind: str) -> str | None:
+def named(job: Job, kind: Literal["message", "subscription"]) -> str | None:
     """The message key or subscription id that a job names, or None if it names none."""
     try:
         name = json.loads(job.body)[kind]
@@ -46,33 +51,31 @@ def named(job: Job, kind: str) -> str | None:
 
 def message_key(job: Job) -> str | None:
     key = named(job, "message")
-    return key if key and ":" not in key else None  # bodies and receipts share the ledger's table
+    return key if key and is_message_key(key) else None
 
 
-def enqueue(rt: Runtime, queue: str, kind: str, names: Iterable[str]) -> None:
+def enqueue(
+    rt: Runtime, queue: Queue, kind: Literal["message", "subscription"], names: Iterable[str]
+) -> None:
     """A job that SQS turns down is only logged: its record falls due again."""
-    bodies = [json.dumps({kind: name}) for name in names]
-    for start in range(0, len(bodies), BATCH):
-        entries = [
-            {"Id": str(index), "MessageBody": body}
-            for index, body in enumerate(bodies[start : start + BATCH])
-        ]
+    for bodies in batched((json.dumps({kind: name}) for name in names), BATCH):
+        entries = [{"Id": str(index), "MessageBody": body} for index, body in enumerate(bodies)]
         reply = rt.client("sqs").send_message_batch(QueueUrl=url(rt, queue), Entries=entries)
         if failed := reply.get("Failed"):
             telemetry.log("jobs_refused", queue=queue, codes=[entry["Code"] for entry in failed])
 
 
-def forward(rt: Runtime, queue: str, body: str) -> None:
+def forward(rt: Runtime, queue: Queue, body: str) -> None:
     """Put a body on a queue as it is, or raise."""
     rt.client("sqs").send_message(QueueUrl=url(rt, queue), MessageBody=body)
 
 
-def depth(rt: Runtime, queue: str) -> tuple[int, int]:
+def depth(rt: Runtime, queue: Queue) -> tuple[int, int]:
     """Roughly how many jobs wait, and how many workers hold."""
     names = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]
     reply = rt.client("sqs").get_queue_attributes(QueueUrl=url(rt, queue), AttributeNames=names)
     return int(reply["Attributes"][names[0]]), int(reply["Attributes"][names[1]])
 
 
-def url(rt: Runtime, queue: str) -> str:
+def url(rt: Runtime, queue: Queue) -> str:
     return rt.names[VARIABLES[queue]]

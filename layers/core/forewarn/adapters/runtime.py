@@ -1,4 +1,4 @@
-"""What a step works with: the stack's resources, its settings and the time it has left."""
+"""What a use case works with: the stack's resources, its settings and the time it has left."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor

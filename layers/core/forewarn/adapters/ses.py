@@ -55,8 +55,8 @@ def send(rt: Runtime, mail: Mail, key: str, attempt: int) -> SendOutcome:
 def probe(rt: Runtime) -> SendOutcome:
     """Mail SES's mailbox simulator, which is outside the daily quota and the reputation."""
     drop_connections(rt)
-    wording = Content("Forewarn probe", "This mail tests the path to SES and back.")
-    outcome = send(rt, Mail(SIMULATOR, rt.settings.sender, wording), PROBE_ID, 1)
+    content = Content("Forewarn probe", "This mail tests the path to SES and back.")
+    outcome = send(rt, Mail(SIMULATOR, rt.settings.sender, content), PROBE_ID, 1)
     telemetry.log("probe", result=outcome.result)
     return outcome
 
@@ -110,7 +110,7 @@ def _request(rt: Runtime, mail: Mail, key: str, attempt: int) -> dict[str, Any]:
     if mail.unsubscribe_url:
         headers["List-Unsubscribe"] = f"<{mail.unsubscribe_url}>"
         headers["List-Unsubscribe-Post"] = "List-Unsubscribe=One-Click"
-    parts = {"Text": mail.wording.text, "Html": mail.wording.html}
+    parts = {"Text": mail.content.text, "Html": mail.content.html}
     opens = "ENABLED" if rt.settings.delivery.track_opens else "DISABLED"
     return {
         "FromEmailAddress": _mailbox(mail.sender),
@@ -118,7 +118,7 @@ def _request(rt: Runtime, mail: Mail, key: str, attempt: int) -> dict[str, Any]:
         "ReplyToAddresses": [_mailbox(mail.reply_to)] if mail.reply_to else [],
         "Content": {
             "Simple": {
-                "Subject": _utf8(_subject(mail.wording.subject)),
+                "Subject": _utf8(_subject(mail.content.subject)),
                 "Body": {name: _utf8(text) for name, text in parts.items() if text is not None},
                 "Headers": [{"Name": name, "Value": value} for name, value in headers.items()],
             }

@@ -7,13 +7,13 @@ from typing import Any
 
 from forewarn.adapters.ses import ATTEMPT_TAG, ID_TAG
 from forewarn.domain.errors import BadInput
-from forewarn.domain.message import DeliveryEvent
+from forewarn.domain.message import DeliveryEvent, EventName
 from forewarn.domain.values import one_line, parse_instant
 
 TOPIC_TEST = "Successfully validated SNS topic"
 
-# Event type: (its part of the event, the fact's name, where the other side's words are).
-_TYPES = {
+# Event type: (its part of the event, our name for it, where the other side's words are).
+_TYPES: dict[str, tuple[str, EventName, str]] = {
     "Send": ("send", "accepted", ""),
     "Delivery": ("delivery", "delivered", "smtpResponse"),
     "Bounce": ("bounce", "soft_bounced", "bounceSubType"),
@@ -32,8 +32,8 @@ class Event:
     ses_id: str
     to: str | None  # as we gave it to SES, not as a bounce report names it
     sent_at: datetime | None
-    name: str
-    fact: DeliveryEvent
+    name: EventName
+    details: DeliveryEvent
     harms_reputation: bool
 
 
@@ -78,7 +78,7 @@ def _read(event: dict[str, Any], now: datetime) -> Event | None:
         to=(mail.get("destination") or [None])[0],
         sent_at=sent_at,
         name=name,
-        fact=DeliveryEvent(at, one_line(words).encode(errors="replace").decode()),
+        details=DeliveryEvent(at, one_line(words).encode(errors="replace").decode()),
         # SES leaves mail that it stopped by a suppression list out of its rates.
         harms_reputation="SuppressionList" not in subtype,
     )

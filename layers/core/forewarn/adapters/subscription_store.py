@@ -14,9 +14,9 @@ from forewarn.domain.subscription import SubscriptionRecord, make_due
 LANE = "plan"
 
 
-def _extras(tracked: SubscriptionRecord) -> Item:
-    lane = table.lane_keys(LANE, tracked.subscription.id) if tracked.due_at else {}
-    return {"address": {"S": address_key(tracked.subscription.email)}, **lane}
+def _extras(record: SubscriptionRecord) -> Item:
+    lane = table.lane_keys(LANE, record.subscription.id) if record.due_at else {}
+    return {"address": {"S": address_key(record.subscription.email)}, **lane}
 
 
 TABLE = Table("SUBSCRIPTIONS_TABLE", SubscriptionRecord, _extras)
@@ -29,9 +29,9 @@ def get(rt: Runtime, subscription_id: str) -> SubscriptionRecord | None:
 def change(
     rt: Runtime,
     seen: SubscriptionRecord,
-    rule: Callable[[SubscriptionRecord], SubscriptionRecord | None],
+    update: Callable[[SubscriptionRecord], SubscriptionRecord | None],
 ) -> Changed[SubscriptionRecord] | None:
-    return table.change_from(rt, TABLE, seen.subscription.id, seen, lambda t: t and rule(t))
+    return table.change_from(rt, TABLE, seen.subscription.id, seen, lambda t: t and update(t))
 
 
 def due_ids(rt: Runtime, now: datetime) -> Iterator[str]:
@@ -40,15 +40,15 @@ def due_ids(rt: Runtime, now: datetime) -> Iterator[str]:
 
 def of_address(rt: Runtime, address: str) -> list[SubscriptionRecord]:
     found = table.get_many(rt, TABLE, table.keys_by_address(rt, TABLE, address_key(address)))
-    return [tracked for tracked in found.values() if tracked.subscription.email == address]
+    return [record for record in found.values() if record.subscription.email == address]
 
 
 def plan_again(rt: Runtime, address: str) -> None:
-    """Have the scan look at an address's subscriptions, after a bar on its mail was lifted."""
-    for tracked in of_address(rt, address):
-        change(rt, tracked, lambda stored: _touched(stored, rt.now()))
+    """Have the scan look at an address's subscriptions, after a block on its mail was lifted."""
+    for record in of_address(rt, address):
+        change(rt, record, lambda stored: _touched(stored, rt.now()))
 
 
-def _touched(tracked: SubscriptionRecord, now: datetime) -> SubscriptionRecord:
+def _touched(record: SubscriptionRecord, now: datetime) -> SubscriptionRecord:
     # Written even if it is due already: a scan that read it earlier must lose its write.
-    return replace(make_due(tracked, now), revision="")
+    return replace(make_due(record, now), revision="")

@@ -17,7 +17,7 @@ from typing import Any, Generic, TypeVar
 from botocore.exceptions import ClientError
 
 from forewarn.adapters.codec import Item, decode, encode, encode_moment
-from forewarn.adapters.runtime import Runtime
+from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain.errors import TryLater, UnreadableItem
 from forewarn.domain.values import digest
 
@@ -34,6 +34,7 @@ class Table(Generic[R]):
     variable: str  # the environment variable that names it
     kind: type[R]
     extras: Callable[[R], Item] = lambda _: {}  # index keys and expiry, derived from the record
+    filter: str | None = None  # picks this kind of item, in a table that holds several
 
 
 @dataclass(frozen=True)
@@ -50,32 +51,31 @@ def get(rt: Runtime, table: Table[R], key: str) -> R | None:
 
 
 def get_many(rt: Runtime, table: Table[R], keys: Iterable[str]) -> dict[str, R]:
-    name, unique, found = rt.names[table.variable], list(dict.fromkeys(keys)), {}
-    for start in range(0, len(unique), PAGE):
-        wanted = [_key(key) for key in unique[start : start + PAGE]]
-        request = {name: {"Keys": wanted, "ConsistentRead": True}}
+    name, found = rt.names[table.variable], {}
+    for batch in batched(dict.fromkeys(keys), PAGE):
+        request = {name: {"Keys": list(map(_key, batch)), "ConsistentRead": True}}
         for _ in _tries():
             reply = rt.client("dynamodb").batch_get_item(RequestItems=request)
             for item in reply["Responses"].get(name, []):
-                found[item["pk"]["S"]] = read_item(table, item)
+                found[key_of(item)] = read_item(table, item)
             if not (request := reply.get("UnprocessedKeys")):
                 break
     return found
 
 
 def change(
-    rt: Runtime, table: Table[R], key: str, rule: Callable[[R | None], R | None]
+    rt: Runtime, table: Table[R], key: str, update: Callable[[R | None], R | None]
 ) -> Changed[R] | None:
-    """Read a record, and store what `rule` makes of it, unless that is None or the same."""
-    return change_from(rt, table, key, get(rt, table, key), rule)
+    """Read a record, and store what `update` makes of it, unless that is None or the same."""
+    return change_from(rt, table, key, get(rt, table, key), update)
 
 
 def change_from(
-    rt: Runtime, table: Table[R], key: str, seen: R | None, rule: Callable[[R | None], R | None]
+    rt: Runtime, table: Table[R], key: str, seen: R | None, update: Callable[[R | None], R | None]
 ) -> Changed[R] | None:
-    """`change` for a record already read. After a lost race, `rule` sees the winner's record."""
+    """`change` for a record already read. After a lost race, `update` sees the winner's record."""
     for _ in _tries():
-        wanted: Any = rule(seen)
+        wanted: Any = update(seen)
         if wanted is None or wanted == seen:
             return None
         new = replace(wanted, revision=secrets.token_urlsafe(12))
@@ -97,8 +97,14 @@ def scan_page(
 ) -> tuple[list[Item], str | None]:
     """One page of raw items, and the key to go on from. `options` are DynamoDB's own."""
     start = {"ExclusiveStartKey": _key(after)} if after else {}
+    if table.filter:
+        options = {"FilterExpression": table.filter, **options}
     reply = _call(rt, table, "scan", ConsistentRead=True, **start, **options)
     return reply["Items"], reply.get("LastEvaluatedKey", _key(None))["pk"]["S"]
+
+
+def key_of(item: Item) -> str:
+    return str(item["pk"]["S"])
 
 
 def read_item(table: Table[R], item: Item) -> R:
@@ -122,13 +128,13 @@ def expiry_keys(moment: datetime | None) -> Item:
 def due_keys(
     rt: Runtime, table: Table[R], lane: str, until: datetime, shards: int = SHARDS
 ) -> Iterator[str]:
-    """Keys that the index says are due, earliest first. It may lag, so it only proposes."""
+    """Keys that the index says are due, earliest first. It may lag, so read each item again."""
     streams = [
         (item for page in _due(rt, table, lane, n, until, Limit=PAGE) for item in page["Items"])
         for n in range(shards)
     ]
     for item in heapq.merge(*streams, key=lambda item: float(item["due_at"]["N"])):
-        yield item["pk"]["S"]
+        yield key_of(item)
 
 
 def count_due(
@@ -146,7 +152,7 @@ def count_due(
 
 def keys_by_address(rt: Runtime, table: Table[R], address_key: str) -> list[str]:
     pages = _query(rt, table, "address", "address = :p", {":p": {"S": address_key}})
-    return [item["pk"]["S"] for page in pages for item in page["Items"]]
+    return [key_of(item) for page in pages for item in page["Items"]]
 
 
 def _due(

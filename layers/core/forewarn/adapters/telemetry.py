@@ -1,22 +1,23 @@
-"""Logs and metrics. Neither ever holds an address, a token or a key."""
+"""Logs. They never hold an address, a token or a key."""
 
 import traceback
-from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 from aws_lambda_powertools import Logger
-from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 from botocore.exceptions import ClientError
 
 from forewarn.domain.errors import BadContent, ProviderDown, ProviderSilent, UnreadableItem
-
-NAMESPACE = "Forewarn"
 
 
 @cache
 def logger() -> Logger:
     return Logger(utc=True)
+
+
+def start(request_id: str) -> None:
+    """Call before any thread starts: a race to make the logger garbles its lines."""
+    logger().append_keys(request_id=request_id)
 
 
 def log(action: str, **ids: object) -> None:
@@ -36,12 +37,3 @@ def describe(error: Exception) -> str:
     if isinstance(error, BadContent | ProviderDown | ProviderSilent | UnreadableItem):
         return str(error)
     return type(error).__name__
-
-
-def publish(counts: Mapping[str, float]) -> None:
-    """Call from the main thread only: Powertools' metrics are not thread-safe."""
-    if counts:
-        metrics = EphemeralMetrics(namespace=NAMESPACE)
-        for name, value in counts.items():
-            metrics.add_metric(name, MetricUnit.Count, value)
-        metrics.flush_metrics()

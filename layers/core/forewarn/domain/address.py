@@ -44,7 +44,7 @@ def _parse_unusual(given: str) -> str:
 
 
 def address_key(address: str) -> str:
-    """What stands for an address in keys, indexes and logs."""
+    """Hash of the address, used in keys, indexes and logs."""
     return digest("address", address)
 
 

@@ -3,9 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from typing import Literal
 
 from forewarn.domain.address import address_key
 from forewarn.domain.settings import FREE_PROVIDER, Validation
+
+VerdictResult = Literal["valid", "risky", "inconclusive", "invalid"]
+SuppressionCause = Literal["bounce", "complaint"]
 
 SOFT_BOUNCES_TO_SUPPRESS = 3
 INCONCLUSIVE_TRIES = 3
@@ -19,7 +23,7 @@ SIGNUP_MEMORY = timedelta(days=7)
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    result: str  # valid, risky, inconclusive or invalid
+    result: VerdictResult
     by: str  # a provider's name, "owner" or "import"
     at: datetime
     detail: str = ""
@@ -28,7 +32,7 @@ class Verdict:
 
 @dataclass(frozen=True, slots=True)
 class Suppression:
-    cause: str  # bounce or complaint
+    cause: SuppressionCause
     at: datetime
 
 
@@ -61,25 +65,25 @@ def is_suppressed(contact: Contact) -> bool:
     return bool(contact.suppression) or len(contact.soft_bounces) >= SOFT_BOUNCES_TO_SUPPRESS
 
 
-def current_verdict(contact: Contact, rules: Validation, now: datetime) -> Verdict | None:
+def current_verdict(contact: Contact, validation: Validation, now: datetime) -> Verdict | None:
     """The stored verdict, unless it came from DNS alone and no longer settles the matter."""
     verdict = contact.verdict
     if verdict is None or verdict.by != FREE_PROVIDER:
         return verdict
     if verdict.result == "invalid":
         return verdict if now < verdict.at + DEAD_DOMAIN_LIFE else None
-    return verdict if rules.provider == FREE_PROVIDER else None
+    return verdict if validation.provider == FREE_PROVIDER else None
 
 
 def is_proven(contact: Contact) -> bool:
     return bool(contact.confirmed_at or contact.delivered_at)
 
 
-def check_time(contact: Contact, rules: Validation, now: datetime) -> datetime | None:
+def check_time(contact: Contact, validation: Validation, now: datetime) -> datetime | None:
     """From when the address may be checked, or None if there is nothing more to learn."""
     if is_proven(contact) or is_suppressed(contact) or contact.erased_at:
         return None
-    verdict = current_verdict(contact, rules, now)
+    verdict = current_verdict(contact, validation, now)
     if verdict is None:
         return now
     if verdict.result == "inconclusive" and verdict.tries < INCONCLUSIVE_TRIES:
@@ -87,9 +91,11 @@ def check_time(contact: Contact, rules: Validation, now: datetime) -> datetime |
     return None
 
 
-def lease(contact: Contact, rules: Validation, now: datetime, until: datetime) -> Contact | None:
+def lease(
+    contact: Contact, validation: Validation, now: datetime, until: datetime
+) -> Contact | None:
     """Take the sole right to pay for a check, if one is wanted and nobody else holds it."""
-    if check_time(contact, rules, now) != now:
+    if check_time(contact, validation, now) != now:
         return None
     if contact.lease_until and now < contact.lease_until:
         return None
@@ -110,15 +116,39 @@ def store_verdict(contact: Contact, verdict: Verdict) -> Contact | None:
     return replace(contact, verdict=verdict, lease_until=None)
 
 
-def import_verdict(contact: Contact, result: str, now: datetime) -> Contact | None:
+def import_verdict(contact: Contact, result: VerdictResult, now: datetime) -> Contact | None:
     """Store a verdict that the owner brought along, unless mail has proved it wrong."""
     if result == "invalid" and is_proven(contact):
         return None
     return store_verdict(contact, Verdict(result, by="import", at=now))
 
 
-def suppress(contact: Contact, cause: str, at: datetime) -> Contact:
+def suppress(contact: Contact, cause: SuppressionCause, at: datetime) -> Contact:
     return contact if contact.suppression else replace(contact, suppression=Suppression(cause, at))
+
+
+def lift_suppression(contact: Contact, cause: SuppressionCause) -> Contact:
+    """Only that cause: lifting a bounce must not undo a complaint."""
+    if contact.suppression and contact.suppression.cause == cause:
+        contact = replace(contact, suppression=None)
+    return replace(contact, soft_bounces={}) if cause == "bounce" else contact
+
+
+def lift_verdict(contact: Contact, now: datetime) -> Contact:
+    if contact.verdict is None or contact.verdict.result == "valid":
+        return contact
+    return replace(contact, verdict=Verdict("valid", "owner", now, "set by an operator"))
+
+
+def erase(contact: Contact, now: datetime) -> Contact:
+    """Keeps the hash and the person's objections, which must hold even if they sign up again."""
+    return Contact(
+        contact.key,
+        opted_out=contact.opted_out,
+        suppression=contact.suppression,
+        erased_at=contact.erased_at or now,
+        revision=contact.revision,
+    )
 
 
 def note_delivery(contact: Contact, sent_at: datetime) -> Contact:
@@ -152,6 +182,10 @@ def lift_opt_out(contact: Contact, category: str) -> Contact:
         opted_out=_without(contact.opted_out, category),
         former_consent=_without(contact.former_consent, category),
     )
+
+
+def unmute_all(contact: Contact) -> Contact:
+    return replace(contact, muted_terms=())
 
 
 def undo_opt_out(contact: Contact, category: str) -> Contact:
@@ -190,8 +224,8 @@ def confirm(contact: Contact, address: str, category: str, now: datetime) -> Con
 def forget_at(contact: Contact) -> datetime | None:
     """When a contact that exists only for an unanswered sign-up may be deleted."""
     paid = contact.verdict and contact.verdict.by != FREE_PROVIDER
-    wishes = contact.opted_out or contact.muted_terms or contact.erased_at
-    if not contact.signups or paid or wishes or contact.confirmed_at or is_suppressed(contact):
+    objected = contact.opted_out or contact.muted_terms or contact.erased_at
+    if not contact.signups or paid or objected or contact.confirmed_at or is_suppressed(contact):
         return None
     return contact.signups[-1] + SIGNUP_MEMORY
 

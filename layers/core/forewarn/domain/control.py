@@ -1,8 +1,14 @@
-"""Fleet-wide switches: the pause, the guards that stop sending, and the rules in force."""
+"""State that all workers share: the pause, the guards, and the settings in force."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import Literal
 
+PausedBy = Literal["deploy", "operator", "reputation"]
+BackOffCause = Literal["quota", "account"]
+StopCause = Literal[PausedBy, BackOffCause, "breaker"]
+
+BY_HAND: tuple[StopCause, ...] = ("deploy", "operator")  # any other stop is a guard's
 BREAKER_UNKNOWNS, BREAKER_WINDOW = 5, 100
 BACK_OFFS = {"quota": timedelta(minutes=15), "account": timedelta(minutes=5)}
 
@@ -17,12 +23,12 @@ class SendingState:
     """Whether mail may go. A stack with no such record is new, and paused."""
 
     paused: bool = True
-    paused_by: str = "deploy"  # deploy, operator or reputation
+    paused_by: PausedBy = "deploy"
     note: str = ""
     unknowns: tuple[int, ...] = ()  # serial numbers of the latest attempts with no answer
     tripped: bool = False
-    hold_until: datetime | None = None  # SES refused for the account's sake
-    hold_cause: str = ""
+    hold_until: datetime | None = None  # the end of a back-off
+    hold_cause: BackOffCause | None = None
     revision: str = ""
 
 
@@ -52,78 +58,81 @@ class PlanningState:
 
 @dataclass(frozen=True, slots=True)
 class Heartbeat:
-    """The scan's latest sign of life."""
+    """When the scan last finished, and last sent a probe."""
 
     scanned_at: datetime | None = None
     probed_at: datetime | None = None
     revision: str = ""
 
 
-def stopped_by(switch: SendingState, now: datetime) -> str | None:
-    """What stops mail now: deploy, operator, reputation, breaker, quota or account."""
-    if switch.paused:
-        return switch.paused_by
-    if switch.tripped:
+def stopped_by(state: SendingState, now: datetime) -> StopCause | None:
+    if state.paused:
+        return state.paused_by
+    if state.tripped:
         return "breaker"
-    return switch.hold_cause if switch.hold_until and now < switch.hold_until else None
+    return state.hold_cause if state.hold_until and now < state.hold_until else None
 
 
-def pause(switch: SendingState, by: str, note: str = "") -> SendingState:
-    return replace(switch, paused=True, paused_by=by, note=note)
+def pause(state: SendingState, by: PausedBy, note: str = "") -> SendingState:
+    return replace(state, paused=True, paused_by=by, note=note)
 
 
-def resume(switch: SendingState) -> SendingState:
-    return replace(switch, paused=False, note="", hold_until=None)
+def resume(state: SendingState) -> SendingState:
+    return replace(state, paused=False, note="", hold_until=None)
 
 
-def back_off(switch: SendingState, cause: str, note: str, now: datetime) -> SendingState:
-    if stopped_by(switch, now):
-        return switch
-    return replace(switch, hold_until=now + BACK_OFFS[cause], hold_cause=cause, note=note)
+def back_off(state: SendingState, cause: BackOffCause, note: str, now: datetime) -> SendingState:
+    if stopped_by(state, now):
+        return state
+    return replace(state, hold_until=now + BACK_OFFS[cause], hold_cause=cause, note=note)
 
 
-def note_unknowns(switch: SendingState, serial: int, count: int = 1) -> SendingState:
-    if switch.tripped:
-        return switch
-    latest = tuple(sorted((*switch.unknowns, *[serial] * count))[-BREAKER_UNKNOWNS:])
+def note_unknowns(state: SendingState, serial: int, count: int = 1) -> SendingState:
+    if state.tripped:
+        return state
+    latest = tuple(sorted((*state.unknowns, *[serial] * count))[-BREAKER_UNKNOWNS:])
     tripped = len(latest) == BREAKER_UNKNOWNS and latest[-1] - latest[0] < BREAKER_WINDOW
-    return replace(switch, unknowns=latest, tripped=tripped)
+    return replace(state, unknowns=latest, tripped=tripped)
 
 
-def reset_breaker(switch: SendingState) -> SendingState:
-    return replace(switch, unknowns=(), tripped=False)
+def reset_breaker(state: SendingState) -> SendingState:
+    return replace(state, unknowns=(), tripped=False)
 
 
-def add_feedback(heard: FeedbackStats, news: FeedbackStats) -> FeedbackStats:
-    halve = 2 if heard.mails >= REPUTATION_MEMORY else 1
+def add_feedback(stats: FeedbackStats, added: FeedbackStats) -> FeedbackStats:
+    divisor = 2 if stats.mails >= REPUTATION_MEMORY else 1
     return replace(
-        heard,
-        through=max(filter(None, (heard.through, news.through)), default=None),
-        mails=heard.mails // halve + news.mails,
-        bounces=heard.bounces // halve + news.bounces,
-        complaints=heard.complaints // halve + news.complaints,
+        stats,
+        through=max(filter(None, (stats.through, added.through)), default=None),
+        mails=stats.mails // divisor + added.mails,
+        bounces=stats.bounces // divisor + added.bounces,
+        complaints=stats.complaints // divisor + added.complaints,
     )
 
 
-def reputation_risk(heard: FeedbackStats) -> str | None:
-    if heard.mails < MIN_MAIL_FOR_BOUNCES:
+def forget_reputation(stats: FeedbackStats) -> FeedbackStats:
+    return FeedbackStats(stats.through, revision=stats.revision)
+
+
+def reputation_risk(stats: FeedbackStats) -> str | None:
+    if stats.mails < MIN_MAIL_FOR_BOUNCES:
         return None
-    if heard.bounces >= MAX_BOUNCE_RATE * heard.mails:
-        return f"{heard.bounces} hard bounces in the last {heard.mails} mails"
-    if heard.complaints >= max(MIN_COMPLAINTS, MAX_COMPLAINT_RATE * heard.mails):
-        return f"{heard.complaints} complaints in the last {heard.mails} mails"
+    if stats.bounces >= MAX_BOUNCE_RATE * stats.mails:
+        return f"{stats.bounces} hard bounces in the last {stats.mails} mails"
+    if stats.complaints >= max(MIN_COMPLAINTS, MAX_COMPLAINT_RATE * stats.mails):
+        return f"{stats.complaints} complaints in the last {stats.mails} mails"
     return None
 
 
 def apply_settings(
-    rules: PlanningState,
+    state: PlanningState,
     fingerprint: str,
     settings: str,
     now: datetime,
     scanned_at: datetime | None,
 ) -> PlanningState:
-    if not rules.fingerprint or fingerprint == rules.fingerprint:
-        return replace(rules, fingerprint=fingerprint, settings=settings)
+    if not state.fingerprint or fingerprint == state.fingerprint:
+        return replace(state, fingerprint=fingerprint, settings=settings)
     return PlanningState(
-        fingerprint, settings, now, scanned_at, replanning=True, revision=rules.revision
+        fingerprint, settings, now, scanned_at, replanning=True, revision=state.revision
     )

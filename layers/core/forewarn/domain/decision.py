@@ -6,7 +6,7 @@ from datetime import datetime
 from forewarn.domain import contact as contacts
 from forewarn.domain import reminders
 from forewarn.domain.contact import Contact
-from forewarn.domain.message import NEVER, Message, kind_of
+from forewarn.domain.message import NEVER, Kind, Message, SkipReason, WaitReason, kind_of
 from forewarn.domain.settings import Settings, Validation
 from forewarn.domain.subscription import SubscriptionRecord, term_date, term_key
 
@@ -19,7 +19,7 @@ class Go:
 @dataclass(frozen=True, slots=True)
 class Wait:
     until: datetime
-    why: str
+    why: WaitReason
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ class Check:
 
 @dataclass(frozen=True, slots=True)
 class Skip:
-    reason: str
+    reason: SkipReason
 
 
 Decision = Go | Wait | Check | Skip
@@ -37,49 +37,72 @@ Decision = Go | Wait | Check | Skip
 
 def decide(
     message: Message,
-    tracked: SubscriptionRecord | None,
+    record: SubscriptionRecord | None,
     contact: Contact,
     settings: Settings,
     now: datetime,
 ) -> Decision:
-    kind = kind_of(message)
+    validation, kind = settings.validation, kind_of(message)
     if kind == "reminder":
-        timing = _reminder_timing(message, tracked, settings, now)
-        confirmed = bool(tracked and tracked.subscription.confirmed)
+        timing = _reminder_timing(message, record, settings, now)
+        confirmed = bool(record and record.subscription.confirmed)
     else:
         timing = _timing(message, now)
         confirmed = message.confirmed or kind == "signup"  # a sign-up gets the free checks only
     if isinstance(timing, Skip) and timing.reason != "too_late":
         return timing
-    if reason := block_reason(message, contact, confirmed, settings.validation, now):
-        return Skip(reason)
-    cleared = confirmed or is_cleared(contact, settings.validation, now)
+
+    if record:
+        blocked = reminder_block_reason(record, contact, validation, now)
+    else:
+        blocked = _block_reason(contact, kind, message.category, confirmed, validation, now)
+    if blocked:
+        return Skip(blocked)
+
+    cleared = confirmed or is_cleared(contact, validation, now)
     unchecked = message.waiting_for == "dns" or (message.waiting_for == "check" and not cleared)
     if isinstance(timing, Skip) and unchecked:
         return Skip("unverified_address")
-    return Check() if isinstance(timing, Go) and not cleared else timing
+    if isinstance(timing, Go) and not cleared:
+        return Check()
+    return timing
 
 
-def block_reason(
-    message: Message, contact: Contact, confirmed: bool, rules: Validation, now: datetime
-) -> str | None:
-    """The reason, if any, why this reader must not get this mail."""
-    if contacts.is_suppressed(contact) or (contact.erased_at and kind_of(message) != "signup"):
+def reminder_block_reason(
+    record: SubscriptionRecord, contact: Contact, validation: Validation, now: datetime
+) -> SkipReason | None:
+    """Why this term's reminders must not go to their reader, if they must not."""
+    subscription = record.subscription
+    muted = term_key(subscription.id, term_date(subscription)) in contact.muted_terms
+    return _block_reason(
+        contact, "reminder", reminders.CATEGORY, subscription.confirmed, validation, now, muted
+    )
+
+
+def _block_reason(
+    contact: Contact,
+    kind: Kind,
+    category: str | None,
+    confirmed: bool,
+    validation: Validation,
+    now: datetime,
+    muted: bool = False,
+) -> SkipReason | None:
+    if contacts.is_suppressed(contact) or (contact.erased_at and kind != "signup"):
         return "suppressed"
-    muted = term_key(message.subscription_id or "", message.term) in contact.muted_terms
-    if muted or message.category in contact.opted_out:
+    if muted or category in contact.opted_out:
         return "unsubscribed"
-    verdict = contacts.current_verdict(contact, rules, now)
+    verdict = contacts.current_verdict(contact, validation, now)
     if verdict and verdict.result == "invalid" and not contacts.is_proven(contact):
         return "invalid_address"
-    if confirmed or is_cleared(contact, rules, now) or contacts.check_time(contact, rules, now):
+    if confirmed or is_cleared(contact, validation, now):
         return None
-    return "unverified_address"
+    return None if contacts.check_time(contact, validation, now) else "unverified_address"
 
 
-def is_cleared(contact: Contact, rules: Validation, now: datetime) -> bool:
-    verdict = contacts.current_verdict(contact, rules, now)
-    return contacts.is_proven(contact) or bool(verdict and verdict.result in rules.send_to)
+def is_cleared(contact: Contact, validation: Validation, now: datetime) -> bool:
+    verdict = contacts.current_verdict(contact, validation, now)
+    return contacts.is_proven(contact) or bool(verdict and verdict.result in validation.send_to)
 
 
 def _timing(message: Message, now: datetime) -> Decision:
@@ -91,17 +114,19 @@ def _timing(message: Message, now: datetime) -> Decision:
 
 
 def _reminder_timing(
-    message: Message, tracked: SubscriptionRecord | None, settings: Settings, now: datetime
+    message: Message, record: SubscriptionRecord | None, settings: Settings, now: datetime
 ) -> Decision:
-    if tracked is None or tracked.subscription.status == "ended":
+    if record is None or record.subscription.status == "ended":
         return Skip("ended")
-    term = reminders.term_of(tracked, settings.reminders)
-    if term is None or term_date(tracked.subscription) != message.term:
+    term = reminders.term_of(record, settings.reminders)
+    if term is None or term_date(record.subscription) != message.term:
         return Skip("renewed")
-    step = next((step for step in term.steps if step.days_before == message.days_before), None)
-    if step is None or reminders.not_owed_reason(term, step, step.opens_at):
+    step = reminders.owed_step(term, message.days_before)
+    if step is None:
         return Skip("no_longer_owed")
     moment = reminders.send_time(term, step, now)
     if moment is None:
         return Skip("too_late")
-    return Wait(moment, "send_hours") if moment > now else Go(reminders.good_until(term, step, now))
+    if moment > now:
+        return Wait(moment, "send_hours")
+    return Go(reminders.good_until(term, step, now))

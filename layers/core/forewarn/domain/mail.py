@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from forewarn.domain import values
 from forewarn.domain.address import domain_of, parse_address
@@ -31,7 +31,7 @@ class Content:
 class Mail:
     to: str
     sender: Mailbox
-    wording: Content
+    content: Content
     reply_to: Mailbox | None = None
     unsubscribe_url: str | None = None
 
@@ -62,9 +62,9 @@ class RequestRecord:
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """What a mailed token stands for."""
+    """The contents of a mailed token."""
 
-    purpose: str  # unsubscribe or confirm
+    purpose: Literal["unsubscribe", "confirm"]
     email: str
     category: str
     locale: str | None = None
@@ -129,13 +129,16 @@ def parse_request(given: object, sender: Mailbox) -> dict[str, Any]:
     """A request to queue a message, without the keys that are null or false."""
     parsed = values.parse_keys(given, MESSAGE_PARSERS, required=["to"])
     request = {k: v for k, v in parsed.items() if v is not None and v is not False}
-    templated = "template" in request
-    for key in ("subject", "text", "html") if templated else ("data",):
-        if key in request:
-            raise BadInput(f"{key} cannot be given {'with' if templated else 'without'} template")
-    for key in () if templated else ("subject", "text"):
-        if key not in request:
-            raise BadInput(f"{key} is required, unless template is given")
+    if "template" in request:
+        for key in ("subject", "text", "html"):
+            if key in request:
+                raise BadInput(f"{key} cannot be given with template")
+    elif "data" in request:
+        raise BadInput("data cannot be given without template")
+    else:
+        for key in ("subject", "text"):
+            if key not in request:
+                raise BadInput(f"{key} is required, unless template is given")
     domain = domain_of(sender.address)
     if "from" in request and domain_of(request["from"].address) != domain:
         raise BadInput(f"from: must be an address at {domain}, the configured sender's domain")

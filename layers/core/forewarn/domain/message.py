@@ -4,16 +4,49 @@ A change returns None when the record is no longer in the state and attempt that
 The store applies it to the current record and writes only if nobody else has written since.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
-from typing import Any
+from operator import attrgetter
+from typing import Any, Literal, cast
 
 from forewarn.domain.values import digest
 
-FINAL = ("sent", "skipped")
+Kind = Literal["reminder", "api", "signup"]
+Lane = Literal["urgent", "bulk"]
+State = Literal["pending", "sending", "sent", "skipped", "unknown", "failed"]
+OnUnknown = Literal["hold", "resend"]
+SkipReason = Literal[
+    "renewed",
+    "ended",
+    "withdrawn",
+    "unsubscribed",
+    "suppressed",
+    "invalid_address",
+    "unverified_address",
+    "no_longer_owed",
+    "too_late",
+]
+RefusalCause = Literal["rate", "quota", "account", "unverified", "network", "time"]
+WaitReason = Literal["check", "dns", "send_hours", "send_at", RefusalCause]
+EventName = Literal[
+    "accepted",
+    "delivered",
+    "delayed",
+    "soft_bounced",
+    "bounced",
+    "complained",
+    "not_spam",
+    "rejected",
+    "opened",
+]
+
+LANES: tuple[Lane, ...] = ("urgent", "bulk")
+FINAL: tuple[State, ...] = ("sent", "skipped")
+HELD: tuple[State, ...] = ("unknown", "failed")  # until an operator or an event decides
 NEVER = datetime(9999, 1, 1, tzinfo=UTC)  # the due time of mail that waits for an operator
 MAX_FAILURES = 3
+SHORTEST_RETRY, LONGEST_RETRY = timedelta(minutes=2), timedelta(hours=4)
 HISTORY_KEPT = 12
 MAX_NOTE_LENGTH = 300
 
@@ -27,7 +60,7 @@ EVENT_GRACE = timedelta(minutes=30)
 @dataclass(frozen=True, slots=True)
 class Transition:
     at: datetime
-    state: str
+    state: State
     note: str = ""
 
 
@@ -39,20 +72,20 @@ class DeliveryEvent:
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    key: str  # "<kind>-<digest>", the kind being reminder, api or signup
+    key: str  # "<kind>-<digest>"
     nonce: str  # tells this record's attempts from those of a deleted one with the same key
     to: str  # empty once the person was erased
     owed_at: datetime  # from when it could go
     keep_until: datetime
-    state: str = "pending"
+    state: State = "pending"
     attempt: int = 1
-    reason: str | None = None  # why it was skipped
-    waiting_for: str | None = None  # why it is pending: check, dns, send_hours, or SES's refusal
+    reason: SkipReason | None = None  # why it was skipped
+    waiting_for: WaitReason | None = None  # why it is pending
     due_at: datetime | None = None
     send_by: datetime | None = None
     category: str | None = None
     confirmed: bool = False
-    on_unknown: str | None = None
+    on_unknown: OnUnknown | None = None
     subscription_id: str | None = None
     term: date | None = None
     days_before: int | None = None
@@ -63,8 +96,7 @@ class Message:
     was_unknown: bool = False
     resends: int = 0
     failures: int = 0
-    # accepted, delivered, bounced, soft_bounced, complained, not_spam, rejected, delayed, opened
-    facts: Mapping[str, DeliveryEvent] = field(default_factory=dict)
+    facts: Mapping[EventName, DeliveryEvent] = field(default_factory=dict)
     history: tuple[Transition, ...] = ()
     revision: str = ""
 
@@ -73,9 +105,9 @@ class Message:
 class SendOutcome:
     """What one call to SES came to."""
 
-    result: str  # accepted, refused, bad_request or unknown
+    result: Literal["accepted", "refused", "bad_request", "unknown"]
     detail: str = ""  # SES's id when accepted, else the error
-    cause: str = ""  # of a refusal: rate, quota, account, unverified, network or time
+    cause: RefusalCause | Literal[""] = ""
 
 
 def reminder_key(subscription_id: str, term: date | None, days_before: int) -> str:
@@ -90,11 +122,11 @@ def signup_key(address: str, asked_at: datetime, number: int) -> str:
     return f"signup-{digest(address, asked_at.isoformat(), number)}"
 
 
-def kind_of(message: Message) -> str:
-    return message.key.partition("-")[0]
+def kind_of(message: Message) -> Kind:
+    return cast(Kind, message.key.partition("-")[0])
 
 
-def lane_of(message: Message) -> str:
+def lane_of(message: Message) -> Lane:
     return "bulk" if kind_of(message) == "reminder" else "urgent"
 
 
@@ -106,7 +138,7 @@ def created(message: Message, now: datetime) -> Message:
     return replace(message, history=(Transition(now, message.state, message.reason or ""),))
 
 
-def is_as_seen(message: Message, seen: Message, *states: str) -> bool:
+def is_as_seen(message: Message, seen: Message, *states: State) -> bool:
     same_attempt = message.nonce == seen.nonce and message.attempt == seen.attempt
     return same_attempt and message.state in states
 
@@ -115,7 +147,9 @@ def mark_enqueued(message: Message, now: datetime) -> Message:
     return replace(message, due_at=now + REDISPATCH_AFTER[lane_of(message)])
 
 
-def postpone(message: Message, seen: Message, until: datetime, why: str | None) -> Message | None:
+def postpone(
+    message: Message, seen: Message, until: datetime, why: WaitReason | None
+) -> Message | None:
     if not is_as_seen(message, seen, "pending"):
         return None
     owed_at = until if why == "send_hours" else message.owed_at
@@ -128,7 +162,7 @@ def wake(message: Message, now: datetime) -> Message | None:
     return mark_enqueued(message, now)
 
 
-def skip(message: Message, seen: Message, reason: str, now: datetime) -> Message | None:
+def skip(message: Message, seen: Message, reason: SkipReason, now: datetime) -> Message | None:
     if not is_as_seen(message, seen, "pending"):
         return None
     return _move(message, "skipped", now, reason, reason=reason)
@@ -150,7 +184,7 @@ def claim(
 
 
 def settle(
-    message: Message, seen: Message, outcome: SendOutcome, now: datetime, on_unknown: str
+    message: Message, seen: Message, outcome: SendOutcome, now: datetime, on_unknown: OnUnknown
 ) -> Message | None:
     if not is_as_seen(message, seen, "sending", "unknown"):
         return None
@@ -160,17 +194,17 @@ def settle(
         case "refused":
             until = now if outcome.cause == "rate" else retry_time(message, now)
             due_at = _in_time(message, until)
-            return reopen(message, now, outcome.detail, due_at=due_at, waiting_for=outcome.cause)
+            return reopen(
+                message, now, outcome.detail, due_at=due_at, waiting_for=outcome.cause or None
+            )
         case "bad_request":
             return _move(message, "failed", now, outcome.detail, due_at=NEVER)
-    return (
-        _mark_unknown(message, now, outcome.detail, on_unknown)
-        if message.state == "sending"
-        else None
-    )
+    if message.state == "unknown":
+        return None
+    return _mark_unknown(message, now, outcome.detail, on_unknown)
 
 
-def reap(message: Message, now: datetime, on_unknown: str) -> Message | None:
+def reap(message: Message, now: datetime, on_unknown: OnUnknown) -> Message | None:
     if message.state != "sending" or not is_due(message, now):
         return None
     return _mark_unknown(message, now, "the worker died", on_unknown)
@@ -186,7 +220,7 @@ def note_failure(message: Message, seen: Message, error: str, now: datetime) -> 
 
 
 def resend(message: Message, seen: Message, now: datetime, note: str) -> Message | None:
-    if not is_as_seen(message, seen, "unknown", "failed"):
+    if not is_as_seen(message, seen, *HELD):
         return None
     resends = message.resends + (message.state == "unknown")
     return reopen(message, now, note, resends=resends, failures=0, owed_at=now)
@@ -196,12 +230,12 @@ def hold(message: Message, seen: Message) -> Message | None:
     return replace(message, due_at=NEVER) if is_as_seen(message, seen, "unknown") else None
 
 
-def wants_resend(message: Message, on_unknown: str) -> bool:
+def wants_resend(message: Message, on_unknown: OnUnknown) -> bool:
     return (message.on_unknown or on_unknown) == "resend" and not message.resends
 
 
 def drop(message: Message, seen: Message, now: datetime) -> Message | None:
-    if not is_as_seen(message, seen, "unknown", "failed"):
+    if not is_as_seen(message, seen, *HELD):
         return None
     return _move(message, "skipped", now, "dropped by an operator", reason="withdrawn")
 
@@ -213,15 +247,44 @@ def withdraw(message: Message, now: datetime) -> Message | None:
 
 
 def record_event(
-    message: Message, name: str, fact: DeliveryEvent, ses_id: str, now: datetime
+    message: Message, name: EventName, event: DeliveryEvent, ses_id: str, now: datetime
 ) -> Message:
     """Any event proves that SES accepted the mail. Of several of one kind, the earliest stays."""
     if message.state != "sent":
-        sent_at = message.claimed_at or fact.at
+        sent_at = message.claimed_at or event.at
         message = _move(message, "sent", now, "SES's event", sent_at=sent_at, ses_id=ses_id)
-    fact = DeliveryEvent(fact.at, fact.words[:MAX_NOTE_LENGTH])
-    first = min(fact, message.facts.get(name, fact), key=lambda f: (f.at, f.words))
-    return replace(message, facts={**message.facts, name: first})
+    event = DeliveryEvent(event.at, event.words[:MAX_NOTE_LENGTH])
+    earliest = min(event, message.facts.get(name, event), key=attrgetter("at", "words"))
+    return replace(message, facts={**message.facts, name: earliest})
+
+
+def erase(message: Message, moved_to: str | None, now: datetime) -> Message:
+    """The record with nothing personal in it. Its hashed key still prevents a repeat.
+
+    `moved_to` is its subscription's address, if that subscription lives on at another one.
+    """
+    erased = replace(
+        message,
+        to="",
+        subscription_id=message.subscription_id if moved_to else None,
+        caller_id=None,
+        ses_id=None,
+        facts={name: DeliveryEvent(event.at) for name, event in message.facts.items()},
+        history=tuple(Transition(entry.at, entry.state) for entry in message.history),
+    )
+    if message.state in FINAL:
+        return erased
+    if moved_to and not may_have_gone(message):
+        return reopen(erased, now, "an address was erased", to=moved_to)
+    return _move(
+        erased, "skipped", now, "erased", reason="withdrawn", was_unknown=may_have_gone(message)
+    )
+
+
+def overdue_seconds(messages: Iterable[Message], now: datetime) -> int:
+    """The longest wait so far. Waiting for a reader's own DNS is not the stack's fault."""
+    owed = [m.owed_at for m in messages if m.state == "pending" and m.waiting_for != "dns"]
+    return int((now - min([now, *owed])).total_seconds())
 
 
 def is_due(message: Message, now: datetime) -> bool:
@@ -230,19 +293,20 @@ def is_due(message: Message, now: datetime) -> bool:
 
 def retry_time(message: Message, now: datetime) -> datetime:
     """The longer a mail has waited, the longer the pause before its next try."""
-    return now + min(max((now - message.owed_at) / 2, timedelta(minutes=2)), timedelta(hours=4))
+    pause = max((now - message.owed_at) / 2, SHORTEST_RETRY)
+    return now + min(pause, LONGEST_RETRY)
 
 
 def _in_time(message: Message, due_at: datetime) -> datetime:
     return min(due_at, message.send_by or due_at)
 
 
-def _mark_unknown(message: Message, now: datetime, note: str, on_unknown: str) -> Message:
+def _mark_unknown(message: Message, now: datetime, note: str, on_unknown: OnUnknown) -> Message:
     due_at = now + EVENT_GRACE if wants_resend(message, on_unknown) else NEVER
     return _move(message, "unknown", now, note, was_unknown=True, due_at=due_at)
 
 
-def _move(message: Message, state: str, now: datetime, note: str = "", **changes: Any) -> Message:
+def _move(message: Message, state: State, now: datetime, note: str = "", **changes: Any) -> Message:
     history = (*message.history, Transition(now, state, note[:MAX_NOTE_LENGTH]))
     if len(history) > HISTORY_KEPT:
         history = history[:1] + history[1 - HISTORY_KEPT :]

@@ -1,5 +1,6 @@
-"""What a subscription is owed: its reminders, its address check, and the scan's next look."""
+"""What a subscription is owed: its reminders, its address check, and when it is next due."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -7,15 +8,16 @@ from forewarn.domain import contact as contacts
 from forewarn.domain import message as messages
 from forewarn.domain import reminders
 from forewarn.domain.contact import Contact
-from forewarn.domain.decision import block_reason
-from forewarn.domain.message import Message
+from forewarn.domain.control import PlanningState
+from forewarn.domain.decision import reminder_block_reason
+from forewarn.domain.message import NEVER, Message
 from forewarn.domain.reminders import Step, Term
 from forewarn.domain.settings import Settings
-from forewarn.domain.subscription import SubscriptionRecord, term_date, term_key
+from forewarn.domain.subscription import SubscriptionRecord, term_date
 
 
 def new_reminder(
-    tracked: SubscriptionRecord,
+    record: SubscriptionRecord,
     term: Term,
     step: Step,
     contact: Contact,
@@ -24,7 +26,7 @@ def new_reminder(
     nonce: str,
 ) -> Message:
     """The record of a step that is owed: pending, or skipped if it can already not go."""
-    subscription = tracked.subscription
+    subscription = record.subscription
     moment = reminders.send_time(term, step, now)
     message = Message(
         key=messages.reminder_key(subscription.id, term_date(subscription), step.days_before),
@@ -40,7 +42,7 @@ def new_reminder(
         term=term_date(subscription),
         days_before=step.days_before,
     )
-    reason = block_reason(message, contact, subscription.confirmed, settings.validation, now)
+    reason = reminder_block_reason(record, contact, settings.validation, now)
     if reason or moment is None:
         message = replace(message, state="skipped", reason=reason or "too_late", due_at=None)
     return messages.created(message, now)
@@ -70,13 +72,23 @@ def plan(stored: Message | None, wanted: Message, now: datetime) -> Message | No
     )
 
 
+def owed_since(record: SubscriptionRecord, state: PlanningState) -> datetime:
+    """Steps that closed before the latest change of dates or of settings were never owed."""
+    return max(record.owed_since, state.owed_since or record.owed_since)
+
+
+def reminded_at(records: Iterable[Message], before: datetime = NEVER) -> datetime | None:
+    """When the latest of these reminders may have gone."""
+    claims = [m.claimed_at for m in records if m.claimed_at and messages.may_have_gone(m)]
+    return max((at for at in claims if at < before), default=None)
+
+
 def check_due(
-    tracked: SubscriptionRecord, term: Term, contact: Contact, settings: Settings, now: datetime
+    record: SubscriptionRecord, term: Term, contact: Contact, settings: Settings, now: datetime
 ) -> datetime | None:
     """When to check the address ahead of its mail, or None if no check would be of use."""
-    subscription = tracked.subscription
-    muted = term_key(subscription.id, term_date(subscription)) in contact.muted_terms
-    if subscription.confirmed or muted or reminders.CATEGORY in contact.opted_out:
+    blocked = reminder_block_reason(record, contact, settings.validation, now)
+    if blocked or record.subscription.confirmed:
         return None
     earliest = contacts.check_time(contact, settings.validation, now)
     if earliest is None:
@@ -89,12 +101,12 @@ def next_step_at(term: Term, now: datetime) -> datetime | None:
     return next((s.opens_at for s in reminders.steps_ahead(term, now) if s.opens_at > now), None)
 
 
-def first_due_at(tracked: SubscriptionRecord, settings: Settings, now: datetime) -> datetime | None:
+def first_due_at(record: SubscriptionRecord, settings: Settings, now: datetime) -> datetime | None:
     """The earliest that these rules can owe the subscription anything, whatever its contact."""
-    term = reminders.term_of(tracked, settings.reminders)
+    term = reminders.term_of(record, settings.reminders)
     steps = reminders.steps_ahead(term, now) if term else []
     if term is None or not steps:
         return None
-    if tracked.subscription.confirmed:
+    if record.subscription.confirmed:
         return steps[0].opens_at
     return min(steps[0].opens_at, reminders.check_opens_at(term, settings))

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 from forewarn.domain.settings import Reminders, Settings
 from forewarn.domain.subscription import Subscription, SubscriptionRecord
+
+NotOwed = Literal["term_too_short", "already_reminded", "ends_at_midnight", "not_known_in_time"]
 
 CATEGORY = "reminders"
 DAY = timedelta(days=1)
@@ -30,9 +33,9 @@ class Term:
     steps: tuple[Step, ...]
 
 
-def term_of(tracked: SubscriptionRecord, rules: Reminders) -> Term | None:
+def term_of(record: SubscriptionRecord, rules: Reminders) -> Term | None:
     """The running term, or None if the subscription has ended or never will."""
-    subscription = tracked.subscription
+    subscription = record.subscription
     expiry = subscription.expires_at
     if expiry is None or subscription.status == "ended":
         return None
@@ -48,13 +51,9 @@ def term_of(tracked: SubscriptionRecord, rules: Reminders) -> Term | None:
         if opens_at >= ends_at:  # waiting for the send hours would outlast the subscription
             opens_at = at_hour(day, 0, zone)
         steps.append(Step(lead, day, opens_at, closes_at))
-    started, reminded = (
-        moment and local_day(moment, zone)
-        for moment in (
-            subscription.started_at or tracked.implied_start,
-            subscription.last_reminded_at,
-        )
-    )
+    started = subscription.started_at or record.implied_start
+    started = started and local_day(started, zone)
+    reminded = subscription.last_reminded_at and local_day(subscription.last_reminded_at, zone)
     return Term(zone, rules.send_hours, last_day, ends_at, started, reminded, tuple(steps))
 
 
@@ -96,7 +95,7 @@ def good_until(term: Term, step: Step, now: datetime) -> datetime:
 
 def not_owed_reason(
     term: Term, step: Step, owed_since: datetime, reminded_at: datetime | None = None
-) -> str | None:
+) -> NotOwed | None:
     """Why the step is not owed, if it is not. `reminded_at` is our latest mail of another step."""
     if term.started_on and step.day <= term.started_on:
         return "term_too_short"
@@ -107,6 +106,14 @@ def not_owed_reason(
         return "ends_at_midnight"
     if send_time(term, step, owed_since) is None:
         return "not_known_in_time"
+    return None
+
+
+def owed_step(term: Term, days_before: int | None) -> Step | None:
+    """The step with that offset, unless the term lacks it or never owed it."""
+    for step in term.steps:
+        if step.days_before == days_before and not not_owed_reason(term, step, step.opens_at):
+            return step
     return None
 
 

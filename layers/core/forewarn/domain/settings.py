@@ -8,6 +8,7 @@ from typing import Any
 from forewarn.domain import values
 from forewarn.domain.address import parse_address
 from forewarn.domain.errors import BadContent, BadInput
+from forewarn.domain.message import OnUnknown
 from forewarn.domain.subscription import MAX_DAYS_BEFORE
 
 FREE_PROVIDER = "dns"
@@ -40,7 +41,7 @@ class Validation:
 
 @dataclass(frozen=True)
 class Delivery:
-    on_unknown: str = "hold"
+    on_unknown: OnUnknown = "hold"
     track_opens: bool = False
     retention_days: int = 400
     max_per_second: float | None = None
@@ -76,10 +77,10 @@ def parse_settings(source: str, filename: str = "forewarn.toml") -> Settings:
 
 def rules_fingerprint(settings: Settings) -> str:
     """Changes exactly when subscriptions that were planned must be planned again."""
-    r, v = settings.reminders, settings.validation
-    return values.digest(
-        r.days_before, r.send_hours, r.timezone, r.plans, v.provider, v.days_before, v.send_to
-    )
+    reminders, validation = settings.reminders, settings.validation
+    schedule = (reminders.days_before, reminders.send_hours, reminders.timezone, reminders.plans)
+    checks = (validation.provider, validation.days_before, validation.send_to)
+    return values.digest(*schedule, *checks)
 
 
 def _list_of(parser: values.Parser, value: object) -> tuple[Any, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 from forewarn.domain import values
 from forewarn.domain.address import parse_address
@@ -33,7 +33,7 @@ class Subscription:
     timezone: str | None = None
     locale: str | None = None
     auto_renew: bool = False
-    status: str = "active"
+    status: Literal["active", "ended"] = "active"
     started_at: date | datetime | None = None
     last_reminded_at: date | datetime | None = None
     updated_at: date | datetime | None = None
@@ -123,28 +123,28 @@ def write(
     old = stored.subscription
     if new == old or is_stale(old, new):
         return stored
-    tracked = replace(stored, subscription=new)
+    record = replace(stored, subscription=new)
     if _timing(new) != _timing(old):
-        tracked = replace(tracked, owed_since=now)
+        record = replace(record, owed_since=now)
     if new.expires_at != old.expires_at:
-        tracked = replace(
-            tracked,
+        record = replace(
+            record,
             previous_expiry=old.expires_at,
             expiry_changed_at=now,
             implied_start=_implied_start(stored, new),
             planned=stored.planned if term_date(new) == term_date(old) else (),
         )
-    return make_due(tracked, now)
+    return make_due(record, now)
 
 
-def make_due(tracked: SubscriptionRecord, now: datetime) -> SubscriptionRecord:
+def make_due(record: SubscriptionRecord, now: datetime) -> SubscriptionRecord:
     """Due early enough for any reminder rules, so that no writer needs to know them."""
-    subscription = tracked.subscription
+    subscription = record.subscription
     if subscription.expires_at is None or subscription.status == "ended":
-        return replace(tracked, due_at=None)
+        return replace(record, due_at=None)
     expiry = in_utc(subscription.expires_at)
-    long_over = expiry + ZONE_SLACK < now and tracked.due_at is None
-    return replace(tracked, due_at=None if long_over else expiry - LONGEST_LEAD)
+    long_over = expiry + ZONE_SLACK < now and record.due_at is None
+    return replace(record, due_at=None if long_over else expiry - LONGEST_LEAD)
 
 
 def term_date(subscription: Subscription) -> date | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from forewarn.adapters import contact_store, subscription_store, table, telemetry
+from forewarn.adapters import contact_store, metrics, subscription_store, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import contact as contacts
 from forewarn.domain import subscription as subscriptions
@@ -30,7 +30,7 @@ def put_subscription(rt: Runtime, subscription_id: str, body: object) -> Reply:
         return 200, subscriptions.as_json(new)
     stored = _find_subscription(rt, subscription_id).subscription
     if subscriptions.is_stale(stored, new):
-        telemetry.publish({"StaleWrites": 1})
+        metrics.publish({"stale_write": 1})
         return 200, {
             **subscriptions.as_json(stored),
             "ignored": "updated_at is older than the stored one",
@@ -90,8 +90,8 @@ def message_json(message: Message) -> dict[str, Any]:
         "send_by": format_moment(message.send_by),
         "sent_at": format_moment(message.sent_at),
         "events": {
-            name: {"at": format_moment(fact.at), "detail": fact.words}
-            for name, fact in message.facts.items()
+            name: {"at": format_moment(event.at), "detail": event.words}
+            for name, event in message.facts.items()
         },
         "history": [
             {"at": format_moment(change.at), "state": change.state, "note": change.note}
@@ -101,8 +101,8 @@ def message_json(message: Message) -> dict[str, Any]:
 
 
 def _find_subscription(rt: Runtime, subscription_id: str) -> SubscriptionRecord:
-    if tracked := subscription_store.get(rt, subscription_id):
-        return tracked
+    if record := subscription_store.get(rt, subscription_id):
+        return record
     raise NotFound("there is no subscription with this id")
 
 

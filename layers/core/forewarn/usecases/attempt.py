@@ -2,6 +2,7 @@
 
 import json
 from datetime import timedelta
+from functools import partial
 
 from forewarn.adapters import control_store, ledger, queues, ses, telemetry
 from forewarn.adapters.idempotency import RunIdempotent
@@ -17,7 +18,7 @@ CALL_TIME = timedelta(seconds=25)  # the longest that a call to SES can take
 
 
 def attempt(
-    rt: Runtime, once: RunIdempotent, message: Message, mail: Mail | None
+    rt: Runtime, run_idempotent: RunIdempotent, message: Message, mail: Mail | None
 ) -> SendOutcome | None:
     """Send `mail`, or with none, only replay a saved outcome. None if this worker did neither.
 
@@ -39,7 +40,7 @@ def attempt(
         return ses.send(rt, mail, message.key, message.attempt)
 
     try:
-        outcome = once(message, claim_and_send)
+        outcome = run_idempotent(message, claim_and_send)
     except TryLater:
         return None
     if latest.state == "pending":  # a replay: the record has moved on since it was read
@@ -55,20 +56,16 @@ def attempt(
 
 
 def update_guards(rt: Runtime, outcome: SendOutcome, serial: int) -> bool:
-    """Let the fleet know of an outcome that may stop it. True if it is now stopped."""
+    """Record an outcome that may stop all workers. True if sending is now stopped."""
     now = rt.now()
     if outcome.result == "unknown":
-        _, switch = control_store.change(
-            rt, SendingState, lambda s: control.note_unknowns(s, serial)
-        )
-    elif outcome.cause in control.BACK_OFFS:
-        cause, note = outcome.cause, outcome.detail
-        _, switch = control_store.change(
-            rt, SendingState, lambda s: control.back_off(s, cause, note, now)
-        )
+        update = partial(control.note_unknowns, serial=serial)
+    elif outcome.cause in ("quota", "account"):
+        update = partial(control.back_off, cause=outcome.cause, note=outcome.detail, now=now)
     else:
         return False
-    return control.stopped_by(switch, now) is not None
+    _, state = control_store.change(rt, SendingState, update)
+    return control.stopped_by(state, now) is not None
 
 
 def report_failed(rt: Runtime, message: Message) -> None:

@@ -5,40 +5,36 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
-from typing import TypeVar
+from typing import Literal, TypeVar, cast
 
 from forewarn.adapters import queues, telemetry
-from forewarn.adapters.queues import Job
+from forewarn.adapters.queues import Job, Queue
 from forewarn.adapters.runtime import Runtime, parallel_map
 from forewarn.adapters.table import PAGE
+from forewarn.domain.outcomes import Outcome
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-ERRORS = "Errors"
-
 
 @dataclass(frozen=True)
 class BatchResult:
-    """What became of a batch of jobs."""
-
-    counts: Counter[str]  # by metric name
+    counts: Counter[Outcome]
     retry: list[Job]  # those that SQS must deliver again
 
 
 def map_catching(
     rt: Runtime, action: str, work: Callable[[T], R], items: Iterable[T]
-) -> list[R | str]:
-    """The result for each item, or ERRORS for one whose work raised."""
+) -> list[R | Literal["error"]]:
+    """The result for each item. An exception is logged, and gives "error"."""
 
-    def guarded(item: T) -> R | str:
+    def guarded(item: T) -> R | Literal["error"]:
         try:
             return work(item)
         except Exception as error:
             telemetry.log_error(action, error)
-            return ERRORS
+            return "error"
 
-    telemetry.logger()  # made before the threads: a race to make it garbles its lines
     return parallel_map(rt, guarded, items)
 
 
@@ -48,20 +44,22 @@ def pages(rt: Runtime, keys: Iterator[str], until: datetime) -> Iterator[list[st
         yield page
 
 
-def dead_letter(rt: Runtime, queue: str, jobs: list[Job]) -> BatchResult:
+def dead_letter(rt: Runtime, queue: Queue, jobs: list[Job]) -> BatchResult:
     """Move jobs that cannot be read to a dead-letter queue."""
 
-    def move(job: Job) -> str:
+    def move(job: Job) -> Outcome:
         queues.forward(rt, queue, job.body)
         telemetry.log("unreadable_job", job=job.id)
-        return "Unreadable"
+        return "unreadable_job"
 
     results = map_catching(rt, "dead_letter", move, jobs)
-    return BatchResult(
-        Counter(results), [j for j, r in zip(jobs, results, strict=True) if r == ERRORS]
-    )
+    return BatchResult(tally(results), with_result("error", jobs, results))
 
 
-def tally(results: Iterable[object]) -> Counter[str]:
-    """Count the results that are metric names."""
-    return Counter(result for result in results if isinstance(result, str) and result)
+def with_result(wanted: Outcome, items: Iterable[T], results: Iterable[object]) -> list[T]:
+    return [item for item, result in zip(items, results, strict=True) if result == wanted]
+
+
+def tally(results: Iterable[object]) -> Counter[Outcome]:
+    """Count the results that are outcomes."""
+    return Counter(cast(Outcome, result) for result in results if isinstance(result, str))

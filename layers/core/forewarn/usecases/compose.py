@@ -16,14 +16,14 @@ from forewarn.domain.values import one_line
 CONFIRM_LINK_DAYS = 3
 
 
-def compose(rt: Runtime, message: Message, tracked: SubscriptionRecord | None) -> Mail:
-    if tracked:
-        subscription = tracked.subscription
+def compose(rt: Runtime, message: Message, record: SubscriptionRecord | None) -> Mail:
+    if record:
+        subscription = record.subscription
         term = term_key(subscription.id, term_date(subscription))
         link = Link(
             "unsubscribe", subscription.email, reminders.CATEGORY, subscription.locale, term
         )
-        return reminder(rt.content, rt.settings, tracked, rt.now(), tokens.url_for(rt, link))
+        return reminder(rt.content, rt.settings, record, rt.now(), tokens.url_for(rt, link))
     body = ledger.get_body(rt, message.key)
     if body is None:
         raise UnreadableItem("the message's body is no longer stored")
@@ -40,12 +40,12 @@ def compose(rt: Runtime, message: Message, tracked: SubscriptionRecord | None) -
 def reminder(
     folders: content.Folders,
     settings: Settings,
-    tracked: SubscriptionRecord,
+    record: SubscriptionRecord,
     now: datetime,
     url: str,
 ) -> Mail:
-    subscription = tracked.subscription
-    term = reminders.term_of(tracked, settings.reminders)
+    subscription = record.subscription
+    term = reminders.term_of(record, settings.reminders)
     assert term, "only a running term is reminded"
     values: dict[str, Any] = {
         "id": subscription.id,

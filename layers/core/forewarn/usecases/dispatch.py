@@ -11,8 +11,9 @@ from forewarn.domain import capacity
 from forewarn.domain import message as messages
 from forewarn.domain.capacity import Limits, RateLimiter
 from forewarn.domain.decision import Skip
-from forewarn.domain.message import Message
-from forewarn.usecases.batch import ERRORS, map_catching, pages, tally
+from forewarn.domain.message import Lane, Message
+from forewarn.domain.outcomes import Outcome
+from forewarn.usecases.batch import map_catching, pages, tally
 from forewarn.usecases.review import review, skip
 
 QUEUE_SECONDS = 120  # a queue holds what can be sent before the next run but one
@@ -21,40 +22,40 @@ COUNT_EVERY_MINUTES = 5  # counting a backlog reads a part of the index
 
 @dataclass(frozen=True)
 class Dispatched:
-    counts: Counter[str]
+    counts: Counter[Outcome]
     overdue_seconds: int  # of the longest-waiting message that was seen
     backlog_hours: float
 
 
-def dispatch(rt: Runtime, queue: str, stopped: bool, until: datetime) -> Dispatched:
+def dispatch(rt: Runtime, lane: Lane, stopped: bool, until: datetime) -> Dispatched:
     now = rt.now()
-    counts: Counter[str] = Counter()
-    room, oldest, backlog_hours = 0 if stopped else None, now, 0.0
-    for page in pages(rt, ledger.due_keys(rt, queue, now), until):
+    counts: Counter[Outcome] = Counter()
+    room = 0 if stopped else None  # measured only if something is due
+    overdue_seconds, backlog_hours = 0, 0.0
+    for page in pages(rt, ledger.due_keys(rt, lane, now), until):
         read = map_catching(rt, "dispatch", partial(_read_or_close, rt), page)
         due = [message for message in read if isinstance(message, Message)]
+        overdue_seconds = max(overdue_seconds, messages.overdue_seconds(due, now))
         if room is None:
-            room = _room(rt, queue)
-        handed = map_catching(rt, "dispatch", partial(_hand_out, rt), due[:room])
-        keys = [message.key for message in handed if isinstance(message, Message)]
-        queues.enqueue(rt, queue, "message", keys)
-        closed = tally(read)
-        counts += closed + tally(handed) + Counter(Dispatched=len(keys))
-        oldest = min(
-            [oldest, *(message.owed_at for message in due if message.waiting_for != "dns")]
-        )
-        full, room = len(due) > room, room - len(keys)
-        if full and closed.total() == closed[ERRORS]:  # go on only while there is mail to close
-            if queue == "bulk" and not stopped and now.minute % COUNT_EVERY_MINUTES == 0:
+            room = _room(rt, lane)
+        marked = map_catching(rt, "dispatch", partial(_mark_enqueued, rt), due[:room])
+        keys = [message.key for message in marked if isinstance(message, Message)]
+        queues.enqueue(rt, lane, "message", keys)
+        counts += tally([*read, *marked])
+        counts["dispatched"] += len(keys)
+        # With the queue full, read on only while there is mail to close.
+        if len(due) > room and "skipped" not in read and "too_late" not in read:
+            if lane == "bulk" and not stopped and now.minute % COUNT_EVERY_MINUTES == 0:
                 backlog_hours = _backlog_hours(rt)
             break
-    return Dispatched(counts, int((now - oldest).total_seconds()), backlog_hours)
+        room -= len(keys)
+    return Dispatched(counts, overdue_seconds, backlog_hours)
 
 
-def _read_or_close(rt: Runtime, key: str) -> Message | str:
+def _read_or_close(rt: Runtime, key: str) -> Message | Outcome | None:
     message, now = ledger.get(rt, key), rt.now()
     if message is None or message.state != "pending" or not messages.is_due(message, now):
-        return ""
+        return None
     if message.send_by and message.send_by <= now:
         decision = review(rt, message).decision
         if isinstance(decision, Skip):
@@ -62,19 +63,20 @@ def _read_or_close(rt: Runtime, key: str) -> Message | str:
     return message
 
 
-def _hand_out(rt: Runtime, seen: Message) -> Message | None:
-    rule = partial(messages.mark_enqueued, now=rt.now())
-    return seen if ledger.change(rt, seen, lambda m: rule(m) if m == seen else None) else None
+def _mark_enqueued(rt: Runtime, seen: Message) -> Message | None:
+    marked = messages.mark_enqueued(seen, rt.now())
+    changed = ledger.change(rt, seen, lambda stored: marked if stored == seen else None)
+    return seen if changed else None
 
 
-def _room(rt: Runtime, queue: str) -> int:
+def _room(rt: Runtime, lane: Lane) -> int:
     account = ses.account_limits(rt)
     limits = capacity.limits_of(rt.settings.delivery, account)
-    ours = capacity.quota_left(control_store.get(rt, RateLimiter), limits, queue, rt.now())
+    ours = capacity.quota_left(control_store.get(rt, RateLimiter), limits, lane, rt.now())
     whole_account = Limits(account.per_second, account.per_day)
-    ses_allows = capacity.quota_of(whole_account, queue) - account.sent_today
+    ses_allows = capacity.quota_of(whole_account, lane) - account.sent_today
     sendable = min(int(limits.per_second * QUEUE_SECONDS), ours, ses_allows)
-    return max(0, sendable - sum(queues.depth(rt, queue)))
+    return max(0, sendable - sum(queues.depth(rt, lane)))
 
 
 def _backlog_hours(rt: Runtime) -> float:

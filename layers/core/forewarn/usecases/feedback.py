@@ -1,6 +1,6 @@
 """Recording SES's events on messages and contacts, whatever their order or repetition."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from functools import partial, reduce
 
 from forewarn.adapters import contact_store, control_store, ledger, ses, ses_events, telemetry
@@ -10,11 +10,11 @@ from forewarn.adapters.ses_events import Event
 from forewarn.domain import contact as contacts
 from forewarn.domain import control
 from forewarn.domain.address import parse_address
-from forewarn.domain.contact import Contact
+from forewarn.domain.contact import Contact, SuppressionCause
 from forewarn.domain.control import FeedbackStats, SendingState
 from forewarn.domain.errors import BadInput
 from forewarn.domain.message import Message, record_event
-from forewarn.usecases.batch import ERRORS, BatchResult, dead_letter, map_catching
+from forewarn.usecases.batch import BatchResult, dead_letter, map_catching, tally, with_result
 
 _ABOUT_THE_ADDRESS = ("delivered", "soft_bounced", "bounced", "complained")
 
@@ -28,11 +28,11 @@ def feedback(rt: Runtime, jobs: list[Job]) -> BatchResult:
                 by_key[event.key][job] = event
         except BadInput:
             unreadable.append(job)
-    aside = dead_letter(rt, "feedback_dead", unreadable)
+    unread = dead_letter(rt, "feedback_dead", unreadable)
 
     groups = list(by_key.values())
     results = map_catching(rt, "feedback", lambda group: _record(rt, list(group.values())), groups)
-    failed = [j for group, r in zip(groups, results, strict=True) if r == ERRORS for j in group]
+    failed = [job for group in with_result("error", groups, results) for job in group]
     news = [result for result in results if isinstance(result, FeedbackStats)]
     total = FeedbackStats(
         through=max((n.through for n in news if n.through), default=None),
@@ -42,13 +42,11 @@ def feedback(rt: Runtime, jobs: list[Job]) -> BatchResult:
     )
     if news:
         _guard_reputation(rt, total)
-    counts = Counter(
-        Events=sum(map(len, groups)),
-        Bounces=total.bounces,
-        Complaints=total.complaints,
-        Errors=results.count(ERRORS),
+    counts = tally(results)
+    counts.update(
+        {"event": sum(map(len, groups)), "bounce": total.bounces, "complaint": total.complaints}
     )
-    return BatchResult(counts + aside.counts, failed + aside.retry)
+    return BatchResult(counts + unread.counts, failed + unread.retry)
 
 
 def _record(rt: Runtime, events: list[Event]) -> FeedbackStats:
@@ -60,10 +58,12 @@ def _record(rt: Runtime, events: list[Event]) -> FeedbackStats:
         return FeedbackStats(through if key == ses.PROBE_ID else None)
     for event in events:
         if event.name in _ABOUT_THE_ADDRESS:
-            contact_store.change(rt, _mailed(message, event), partial(_learn, message, event))
+            contact_store.change(
+                rt, _mailed(message, event), partial(_update_contact, message, event)
+            )
 
     def add(stored: Message, event: Event) -> Message:
-        return record_event(stored, event.name, event.fact, event.ses_id, now)
+        return record_event(stored, event.name, event.details, event.ses_id, now)
 
     changed = ledger.change(rt, message, lambda m: reduce(add, events, m) if m.to else None)
     if not changed or not changed.before:
@@ -81,24 +81,24 @@ def _mailed(message: Message, event: Event) -> str:
     return message.to
 
 
-def _learn(message: Message, event: Event, contact: Contact) -> Contact | None:
-    sent_at = message.claimed_at or event.fact.at
+def _update_contact(message: Message, event: Event, contact: Contact) -> Contact | None:
+    sent_at = message.claimed_at or event.details.at
     if contact.erased_at:
         return None
     if event.name == "delivered":
         return contacts.note_delivery(contact, sent_at)
     if event.name == "soft_bounced":
         return contacts.note_soft_bounce(contact, message.key, sent_at)
-    cause = "bounce" if event.name == "bounced" else "complaint"
-    return contacts.suppress(contact, cause, event.fact.at)
+    cause: SuppressionCause = "bounce" if event.name == "bounced" else "complaint"
+    return contacts.suppress(contact, cause, event.details.at)
 
 
 def _guard_reputation(rt: Runtime, news: FeedbackStats) -> None:
-    _, heard = control_store.change(
+    _, stats = control_store.change(
         rt, FeedbackStats, lambda stored: control.add_feedback(stored, news)
     )
-    if risk := control.reputation_risk(heard):
+    if risk := control.reputation_risk(stats):
         control_store.change(
-            rt, SendingState, lambda switch: control.pause(switch, "reputation", risk)
+            rt, SendingState, lambda state: control.pause(state, "reputation", risk)
         )
         telemetry.log("paused", why=risk)

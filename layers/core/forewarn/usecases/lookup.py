@@ -10,7 +10,7 @@ from forewarn.domain.address import parse_address
 from forewarn.domain.audit import record_keys
 from forewarn.domain.contact import Contact
 from forewarn.domain.errors import BadInput, NotFound
-from forewarn.domain.message import Message, api_key
+from forewarn.domain.message import Message
 from forewarn.domain.subscription import MAX_DAYS_BEFORE, SubscriptionRecord
 from forewarn.domain.values import parse_id, quote
 
@@ -43,8 +43,8 @@ def gather(rt: Runtime, address: str, known: SubscriptionRecord | None = None) -
     )
 
 
-def is_empty(dossier: PersonData) -> bool:
-    return not (dossier.contact.revision or dossier.subscriptions or dossier.messages)
+def is_empty(person: PersonData) -> bool:
+    return not (person.contact.revision or person.subscriptions or person.messages)
 
 
 def find(rt: Runtime, name: str) -> tuple[PersonData | None, Message | None]:
@@ -53,14 +53,14 @@ def find(rt: Runtime, name: str) -> tuple[PersonData | None, Message | None]:
         name = parse_id(name)
     except BadInput as error:
         raise BadInput(f"the address or id {error}") from None
-    message = ledger.get(rt, api_key(name)) or (None if ":" in name else ledger.get(rt, name))
+    message = ledger.find(rt, name)
     person = None
     with suppress(BadInput):
         person = gather(rt, parse_address(name))
     if (person is None or not person.subscriptions) and (
-        tracked := subscription_store.get(rt, name)
+        record := subscription_store.get(rt, name)
     ):
-        person = gather(rt, tracked.subscription.email, tracked)
+        person = gather(rt, record.subscription.email, record)
     if person and is_empty(person):
         person = None
     if person is None and message is None:

@@ -22,44 +22,45 @@ from forewarn.domain.contact import Contact
 from forewarn.domain.control import PlanningState
 from forewarn.domain.decision import Skip, decide
 from forewarn.domain.message import Message
+from forewarn.domain.outcomes import Outcome
 from forewarn.domain.reminders import Term
 from forewarn.domain.subscription import SubscriptionRecord, term_date
 from forewarn.domain.values import digest
-from forewarn.usecases.batch import ERRORS, map_catching, pages, tally
-from forewarn.usecases.review import skip_metric
+from forewarn.usecases.batch import map_catching, pages, tally
+from forewarn.usecases.review import skip_outcome
 
 CHECKS_WAITING = 200  # few, so that a check for mail that is due now is never far back
 CHECK_SPREAD = timedelta(hours=12)  # over which checks that must wait are spread
-REPLAN_DELAY = timedelta(minutes=2)  # until then, one may still be planning by the old rules
+REPLAN_DELAY = timedelta(minutes=2)  # until then, a scan may still plan by the old settings
 REPLAN_PAGE = 500
 
 
 @dataclass(frozen=True)
 class Planned:
-    metrics: tuple[str, ...] = ()
+    outcomes: tuple[Outcome, ...] = ()
     check: str | None = None  # the subscription's id, if its address is to be checked now
 
 
-def plan(rt: Runtime, rules: PlanningState, may_check: bool, until: datetime) -> Counter[str]:
-    counts: Counter[str] = Counter()
+def plan(rt: Runtime, state: PlanningState, may_check: bool, until: datetime) -> Counter[Outcome]:
+    counts: Counter[Outcome] = Counter()
     for page in pages(rt, subscription_store.due_ids(rt, rt.now()), until):
         room = may_check and queues.depth(rt, "validate")[0] < CHECKS_WAITING
-        results = map_catching(rt, "plan", partial(_plan_one, rt, rules, room), page)
+        results = map_catching(rt, "plan", partial(_plan_one, rt, state, room), page)
         planned = [result for result in results if isinstance(result, Planned)]
         queues.enqueue(rt, "validate", "subscription", [p.check for p in planned if p.check])
-        counts += tally(results) + tally(metric for p in planned for metric in p.metrics)
+        counts += tally(results) + tally(outcome for p in planned for outcome in p.outcomes)
     return counts
 
 
-def replan(rt: Runtime, rules: PlanningState, until: datetime) -> Counter[str]:
+def replan(rt: Runtime, state: PlanningState, until: datetime) -> Counter[Outcome]:
     """After the rules change, bring forward each subscription that they owe something sooner."""
-    if not rules.replanning or not rules.changed_at:
+    if not state.replanning or not state.changed_at:
         return Counter()
 
-    def sooner(tracked: SubscriptionRecord) -> SubscriptionRecord | None:
-        look = planning.first_due_at(tracked, rt.settings, rt.now())
-        is_sooner = look and (tracked.due_at is None or look < tracked.due_at)
-        return replace(tracked, due_at=look) if is_sooner else None
+    def sooner(record: SubscriptionRecord) -> SubscriptionRecord | None:
+        first_due = planning.first_due_at(record, rt.settings, rt.now())
+        is_sooner = first_due and (record.due_at is None or first_due < record.due_at)
+        return replace(record, due_at=first_due) if is_sooner else None
 
     def replan_one(item: Item) -> None:
         subscription_store.change(rt, table.read_item(subscription_store.TABLE, item), sooner)
@@ -69,54 +70,58 @@ def replan(rt: Runtime, rules: PlanningState, until: datetime) -> Counter[str]:
             return stored
         return replace(stored, cursor=cursor, replanning=cursor is not None)
 
-    counts, ready_at = Counter(["Replanning"]), rules.changed_at + REPLAN_DELAY
-    while rules.replanning and ready_at <= rt.now() < until:
+    ready_at = state.changed_at + REPLAN_DELAY
+    while state.replanning and ready_at <= rt.now() < until:
         items, cursor = table.scan_page(
-            rt, subscription_store.TABLE, rules.cursor, Limit=REPLAN_PAGE
+            rt, subscription_store.TABLE, state.cursor, Limit=REPLAN_PAGE
         )
-        if ERRORS in map_catching(rt, "replan", replan_one, items):
-            return counts + Counter([ERRORS])
-        _, rules = control_store.change(rt, PlanningState, partial(advance, rules, cursor))
-    return counts
+        if "error" in map_catching(rt, "replan", replan_one, items):
+            return Counter(["replanning", "error"])
+        _, state = control_store.change(rt, PlanningState, partial(advance, state, cursor))
+    return Counter(["replanning"])
 
 
-def _plan_one(rt: Runtime, rules: PlanningState, may_check: bool, subscription_id: str) -> Planned:
-    tracked, now = subscription_store.get(rt, subscription_id), rt.now()
-    if tracked is None or tracked.due_at is None or tracked.due_at > now:
+def _plan_one(rt: Runtime, state: PlanningState, may_check: bool, subscription_id: str) -> Planned:
+    record, now = subscription_store.get(rt, subscription_id), rt.now()
+    if record is None or record.due_at is None or record.due_at > now:
         return Planned()
-    term = reminders.term_of(tracked, rt.settings.reminders)
-    look = planning.first_due_at(tracked, rt.settings, now)
-    if term is None or not term.steps or (look and min(look, term.steps[0].opens_at) > now):
-        _move_on(rt, tracked, look, tracked.planned)
+    term = reminders.term_of(record, rt.settings.reminders)
+    first_due = planning.first_due_at(record, rt.settings, now)
+    if (
+        term is None
+        or not term.steps
+        or (first_due and min(first_due, term.steps[0].opens_at) > now)
+    ):
+        _move_on(rt, record, first_due, record.planned)
         return Planned()
 
-    contact = contact_store.get(rt, tracked.subscription.email)
-    since = max(tracked.owed_since, rules.owed_since or tracked.owed_since)
-    records, metrics = _write_reminders(rt, tracked, term, contact, since, now)
+    contact = contact_store.get(rt, record.subscription.email)
+    since = planning.owed_since(record, state)
+    records, outcomes = _write_reminders(rt, record, term, contact, since, now)
     check_at, check = None, None
     if not any(m.state == "pending" for m in records.values()):  # else the sender asks for it
-        check_at = planning.check_due(tracked, term, contact, rt.settings, now)
+        check_at = planning.check_due(record, term, contact, rt.settings, now)
     if check_at and check_at <= now and may_check:
         check, check_at = subscription_id, now + reminders.DAY  # asked again if nothing came of it
     elif check_at and check_at <= now:
         check_at = now + CHECK_SPREAD * (1 + int(digest(subscription_id), 16) % 720) / 720
     due_at = min(filter(None, (check_at, planning.next_step_at(term, now))), default=None)
-    _move_on(rt, tracked, due_at, tuple(sorted(records)))
-    return Planned(metrics, check)
+    _move_on(rt, record, due_at, tuple(sorted(records)))
+    return Planned(outcomes, check)
 
 
 def _write_reminders(
     rt: Runtime,
-    tracked: SubscriptionRecord,
+    record: SubscriptionRecord,
     term: Term,
     contact: Contact,
     since: datetime,
     now: datetime,
-) -> tuple[dict[int, Message], tuple[str, ...]]:
-    """The term's ledger records by days before, and the metrics for those written here."""
-    subscription = tracked.subscription
+) -> tuple[dict[int, Message], tuple[Outcome, ...]]:
+    """The term's ledger records by days before, and the outcomes for those written here."""
+    subscription = record.subscription
     opened = [step for step in term.steps if step.opens_at <= now]
-    leads = dict.fromkeys([*tracked.planned, *(step.days_before for step in opened)])
+    leads = dict.fromkeys([*record.planned, *(step.days_before for step in opened)])
     keys = {n: messages.reminder_key(subscription.id, term_date(subscription), n) for n in leads}
     found = table.get_many(rt, ledger.TABLE, keys.values())
     records = {n: found[key] for n, key in keys.items() if key in found}
@@ -124,35 +129,31 @@ def _write_reminders(
 
     # Close what an earlier step left pending, so that it cannot go beside the open one.
     open_now = [step.days_before for step in reminders.steps_ahead(term, now)]
-    for lead, record in records.items():
-        if record.state == "pending" and lead not in open_now:
-            closed = ledger.change(rt, record, partial(_close, rt, tracked, contact, now))
+    for lead, message in records.items():
+        if message.state == "pending" and lead not in open_now:
+            closed = ledger.change(rt, message, partial(_close, rt, record, contact, now))
             written += [closed.after] if closed else []
-            records[lead] = closed.after if closed else ledger.get(rt, record.key) or record
+            records[lead] = closed.after if closed else ledger.get(rt, message.key) or message
 
     for step in opened:
         others = [m for n, m in records.items() if n != step.days_before]
-        reminded_at = max(
-            (m.claimed_at for m in others if m.claimed_at and messages.may_have_gone(m)),
-            default=None,
-        )
-        if reminders.not_owed_reason(term, step, since, reminded_at):
+        if reminders.not_owed_reason(term, step, since, planning.reminded_at(others)):
             continue
         nonce = secrets.token_urlsafe(9)
-        wanted = planning.new_reminder(tracked, term, step, contact, rt.settings, now, nonce)
-        rule = partial(planning.plan, wanted=wanted, now=now)
+        wanted = planning.new_reminder(record, term, step, contact, rt.settings, now, nonce)
+        update = partial(planning.plan, wanted=wanted, now=now)
         seen = records.setdefault(step.days_before, wanted)
-        changed = table.change_from(rt, ledger.TABLE, wanted.key, found.get(seen.key), rule)
+        changed = table.change_from(rt, ledger.TABLE, wanted.key, found.get(seen.key), update)
         if changed:
             records[step.days_before] = changed.after
             written.append(changed.after)
-    return records, tuple(skip_metric(m.reason) if m.reason else "Planned" for m in written)
+    return records, tuple(skip_outcome(m.reason) if m.reason else "planned" for m in written)
 
 
 def _close(
-    rt: Runtime, tracked: SubscriptionRecord, contact: Contact, now: datetime, message: Message
+    rt: Runtime, record: SubscriptionRecord, contact: Contact, now: datetime, message: Message
 ) -> Message | None:
-    decision = decide(message, tracked, contact, rt.settings, now)
+    decision = decide(message, record, contact, rt.settings, now)
     if not isinstance(decision, Skip):
         return None
     return messages.skip(message, message, decision.reason, now)

@@ -7,7 +7,7 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from forewarn.adapters import contact_store, content, ledger, queues, table, telemetry
+from forewarn.adapters import contact_store, content, ledger, queues, telemetry
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import contact as contacts
 from forewarn.domain import mail
@@ -24,24 +24,24 @@ BODY_BACKSTOP = timedelta(days=400)  # a body is deleted when its mail is final;
 def queue(rt: Runtime, caller_id: str, given: object) -> tuple[Message, bool]:
     """The message, and whether this call created it.
 
-    The receipt, the body and the ledger record are written in that order, so a caller that
+    The request record, the body and the ledger record are written in that order, so a caller that
     repeats a request after a crash completes it.
     """
     request = mail.parse_request(given, rt.settings.sender)
     key, now = messages.api_key(caller_id), rt.now()
     retention = timedelta(days=rt.settings.delivery.retention_days)
     wanted = RequestRecord(mail.fingerprint(request), now + retention)
-    receipt = ledger.get_request(rt, key)
-    if receipt and receipt.fingerprint == wanted.fingerprint and (stored := ledger.get(rt, key)):
+    earlier = ledger.get_request(rt, key)
+    if earlier and earlier.fingerprint == wanted.fingerprint and (stored := ledger.get(rt, key)):
         return stored, False
 
     wording = _wording(rt, request)
     if contact_store.get(rt, request["to"]).erased_at:
         raise Conflict("to: this address was erased, and gets no mail until it signs up again")
-    receipt = receipt or ledger.keep_request(rt, key, wanted)
-    if receipt.fingerprint != wanted.fingerprint:
+    earlier = earlier or ledger.keep_request(rt, key, wanted)
+    if earlier.fingerprint != wanted.fingerprint:
         raise Conflict("this id is already used by a message with other content")
-    if now >= receipt.remembered_until:
+    if now >= earlier.remembered_until:
         raise Conflict("this id was used before, and its record is past retention_days")
 
     send_at = max(now, request.get("send_at", now))
@@ -128,7 +128,7 @@ def _store(rt: Runtime, message: Message, body: Body) -> Message | None:
     ledger.keep_body(rt, message.key, body)
     if not ledger.create(rt, message):
         if (first := ledger.get(rt, message.key)) and first.state in messages.FINAL:
-            table.delete(rt, ledger.BODIES, ledger.BODY + message.key)  # nothing else would now
+            ledger.delete_body(rt, message.key)  # nothing else would now
         return None
     telemetry.log("queued", key=message.key)
     try:

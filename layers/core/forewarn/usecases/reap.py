@@ -1,4 +1,4 @@
-"""Mail in doubt: finding what dead workers left behind, and resending where that was asked for."""
+"""Unknown mail: finding what dead workers left behind, and resending where that was asked for."""
 
 from collections import Counter
 from dataclasses import replace
@@ -10,60 +10,63 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain import message as messages
 from forewarn.domain.capacity import RateLimiter
 from forewarn.domain.control import FeedbackStats, Heartbeat, SendingState, note_unknowns
+from forewarn.domain.outcomes import Outcome
 from forewarn.usecases.batch import map_catching, pages, tally
 
 PROBE_PAUSE = timedelta(minutes=5)
-UNPROVEN = "AwaitingEvents"
 
 
-def reap(rt: Runtime, until: datetime) -> Counter[str]:
+def reap(rt: Runtime, until: datetime) -> Counter[Outcome]:
     on_unknown = rt.settings.delivery.on_unknown
 
-    def reap_one(key: str) -> str:
+    def reap_one(key: str) -> Outcome | None:
         seen = ledger.get(rt, key)
         if not seen or not ledger.change(
             rt, seen, lambda m: messages.reap(m, rt.now(), on_unknown)
         ):
-            return ""
+            return None
         telemetry.log("reaped", key=key, attempt=seen.attempt)
         # The worker may have lived to save its outcome, which a job replays.
         queues.enqueue(rt, messages.lane_of(seen), "message", [key])
-        return "Unknown"
+        return "unknown"
 
-    counts: Counter[str] = Counter()
+    counts: Counter[Outcome] = Counter()
     for page in pages(rt, ledger.due_keys(rt, "watch", rt.now()), until):
         counts += tally(map_catching(rt, "reap", reap_one, page))
-    if counts["Unknown"]:
+    if counts["unknown"]:
         serial = control_store.get(rt, RateLimiter).booked
         control_store.change(
-            rt, SendingState, lambda switch: note_unknowns(switch, serial, counts["Unknown"])
+            rt, SendingState, lambda state: note_unknowns(state, serial, counts["unknown"])
         )
     return counts
 
 
-def resend_unknown(rt: Runtime, heard: FeedbackStats, until: datetime) -> Counter[str]:
+def resend_unknown(rt: Runtime, stats: FeedbackStats, until: datetime) -> Counter[Outcome]:
     """Silence about a mail means something only once events for later mail have come."""
+
+    unproven: list[str] = []
 
     @cache
     def no_events_waiting() -> bool:
         return not queues.depth(rt, "feedback")[0] and not sum(queues.depth(rt, "feedback_dead"))
 
-    def resend_one(key: str) -> str:
+    def resend_one(key: str) -> Outcome | None:
         seen, now = ledger.get(rt, key), rt.now()
         if not seen or seen.state != "unknown" or not seen.due_at or seen.due_at > now:
-            return ""
+            return None
         if not messages.wants_resend(seen, rt.settings.delivery.on_unknown):
             ledger.change(rt, seen, lambda m: messages.hold(m, seen))
-            return ""
-        if not heard.through or heard.through < seen.due_at or not no_events_waiting():
-            return UNPROVEN
+            return None
+        if not stats.through or stats.through < seen.due_at or not no_events_waiting():
+            unproven.append(key)
+            return None
         resent = ledger.change(rt, seen, lambda m: messages.resend(m, seen, now, "no event came"))
-        return "Resent" if resent else ""
+        return "resent" if resent else None
 
-    counts: Counter[str] = Counter()
+    counts: Counter[Outcome] = Counter()
     for page in pages(rt, ledger.due_keys(rt, "unknown", rt.now()), until):
         counts += tally(map_catching(rt, "resend", resend_one, page))
-    if counts.pop(UNPROVEN, 0):
+    if unproven:
         probe_events(rt)
     return counts
 
@@ -72,9 +75,9 @@ def probe_events(rt: Runtime) -> None:
     """Send a mail whose events will show whether events arrive."""
     now = rt.now()
 
-    def take_turn(pulse: Heartbeat) -> Heartbeat:
-        recent = pulse.probed_at and now - pulse.probed_at < PROBE_PAUSE
-        return pulse if recent else replace(pulse, probed_at=now)
+    def take_turn(heartbeat: Heartbeat) -> Heartbeat:
+        recent = heartbeat.probed_at and now - heartbeat.probed_at < PROBE_PAUSE
+        return heartbeat if recent else replace(heartbeat, probed_at=now)
 
     before, after = control_store.change(rt, Heartbeat, take_turn)
     if before != after:

@@ -6,7 +6,8 @@ from forewarn.adapters import contact_store, ledger, subscription_store, telemet
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import message as messages
 from forewarn.domain.decision import Decision, decide
-from forewarn.domain.message import Message
+from forewarn.domain.message import Message, SkipReason
+from forewarn.domain.outcomes import Outcome
 from forewarn.domain.subscription import SubscriptionRecord
 
 
@@ -14,26 +15,25 @@ from forewarn.domain.subscription import SubscriptionRecord
 class Review:
     decision: Decision
     to: str  # a reminder goes to the address that its subscription has now
-    tracked: SubscriptionRecord | None
+    record: SubscriptionRecord | None
 
 
 def review(rt: Runtime, message: Message) -> Review:
     """The message must have been read first: only then does its attempt number fence this."""
-    tracked = (
+    record = (
         subscription_store.get(rt, message.subscription_id) if message.subscription_id else None
     )
-    to = tracked.subscription.email if tracked else message.to
+    to = record.subscription.email if record else message.to
     contact = contact_store.get(rt, to)
-    return Review(decide(message, tracked, contact, rt.settings, rt.now()), to, tracked)
+    return Review(decide(message, record, contact, rt.settings, rt.now()), to, record)
 
 
-def skip(rt: Runtime, message: Message, reason: str) -> str:
-    """Returns the metric to count."""
+def skip(rt: Runtime, message: Message, reason: SkipReason) -> Outcome | None:
     if not ledger.change(rt, message, lambda m: messages.skip(m, message, reason, rt.now())):
-        return ""
+        return None
     telemetry.log("skipped", key=message.key, reason=reason)
-    return skip_metric(reason)
+    return skip_outcome(reason)
 
 
-def skip_metric(reason: str | None) -> str:
-    return "TooLate" if reason == "too_late" else "Skipped"
+def skip_outcome(reason: SkipReason) -> Outcome:
+    return "too_late" if reason == "too_late" else "skipped"

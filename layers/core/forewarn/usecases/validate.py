@@ -1,9 +1,8 @@
 """Checking addresses: the free checks first, then one paid check, under a lease and a budget."""
 
 import secrets
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -24,26 +23,32 @@ from forewarn.domain import capacity
 from forewarn.domain import contact as contacts
 from forewarn.domain import message as messages
 from forewarn.domain.address import address_key, domain_of
-from forewarn.domain.capacity import Budget, Limits, Reservation
+from forewarn.domain.capacity import Budget, Limits
 from forewarn.domain.contact import Verdict
 from forewarn.domain.control import SendingState
 from forewarn.domain.decision import Check
 from forewarn.domain.errors import ProviderDown, ProviderSilent, TryLater
 from forewarn.domain.message import Message
+from forewarn.domain.outcomes import Outcome
 from forewarn.domain.planning import check_due
 from forewarn.domain.reminders import term_of
 from forewarn.domain.settings import FREE_PROVIDER
-from forewarn.usecases.batch import ERRORS, BatchResult, dead_letter, map_catching, tally
+from forewarn.usecases.batch import BatchResult, dead_letter, map_catching, tally, with_result
+from forewarn.usecases.pacing import slots
 from forewarn.usecases.review import review
 
 ANSWER_TIME = timedelta(seconds=validators.TIMEOUT_SECONDS + 15)
 FAILURES_TO_GIVE_UP = 3  # in one batch
-# Each refused call holds back the whole fleet's next checks: ZeroBounce blocks a client after 200
+# Each refused call holds back all workers' next checks: ZeroBounce blocks a client after 200
 # calls with a bad key in an hour.
 REFUSALS = Limits(per_second=1 / 20, per_day=capacity.UNLIMITED)
-PACE = "checks"
-LEASED, PAID, BLOCKED, SILENT = "leased", "PaidChecks", "ChecksBlocked", "DomainsSilent"
-FREE, MAYBE_PAID, UNPAID = "FreeChecks", "ChecksUnanswered", ""
+
+
+@dataclass(frozen=True)
+class Leased:
+    """The free checks left the address open, and this worker may pay for one."""
+
+    address: str
 
 
 @dataclass(frozen=True)
@@ -54,9 +59,9 @@ class Wanted:
 
 def validate(rt: Runtime, jobs: list[Job]) -> BatchResult:
     readable = [j for j in jobs if queues.message_key(j) or queues.named(j, "subscription")]
-    aside = dead_letter(rt, "validate_dead", [job for job in jobs if job not in readable])
+    unread = dead_letter(rt, "validate_dead", [job for job in jobs if job not in readable])
     if control_store.get(rt, SendingState).paused:
-        return aside  # whatever asked for these checks is still due, and will ask again
+        return unread  # whatever asked for these checks is still due, and will ask again
 
     read = map_catching(rt, "read_job", partial(_wanted, rt), readable)
     wanted = [w for w in read if isinstance(w, Wanted)]
@@ -73,17 +78,20 @@ def validate(rt: Runtime, jobs: list[Job]) -> BatchResult:
     free = map_catching(
         rt, "free_check", lambda a: _free_check(rt, a, dns[domain_of(a)]), addresses
     )
-    leased = [a for a, result in zip(addresses, free, strict=True) if result == LEASED]
-    silent = {a for a, result in zip(addresses, free, strict=True) if result == SILENT}
+    leased = [result.address for result in free if isinstance(result, Leased)]
+    silent = with_result("domain_silent", addresses, free)
     map_catching(
-        rt, "dns", partial(_blame_dns, rt), [w.parked for w in wanted if w.address in silent]
+        rt,
+        "dns",
+        partial(_mark_waiting_for_dns, rt),
+        [w.parked for w in wanted if w.address in silent],
     )
     map_catching(rt, "wake", wake, [a for a in addresses if a not in leased])
     paid = _paid_checks(rt, leased, len(set(leased) & set(due_now)), wake) if leased else Counter()
 
-    counts = tally(read) + tally(result for result in free if result != LEASED) + paid
-    retry = [job for job, result in zip(readable, read, strict=True) if result == ERRORS]
-    return BatchResult(counts + aside.counts, retry + aside.retry)
+    counts = tally([*read, *free]) + paid
+    retry = with_result("error", readable, read)
+    return BatchResult(counts + unread.counts, retry + unread.retry)
 
 
 def _wanted(rt: Runtime, job: Job) -> Wanted | None:
@@ -97,12 +105,12 @@ def _wanted(rt: Runtime, job: Job) -> Wanted | None:
             return Wanted(case.to, message)
         _wake(rt, message)
         return None
-    tracked, now = subscription_store.get(rt, queues.named(job, "subscription") or ""), rt.now()
-    term = tracked and term_of(tracked, rt.settings.reminders)
-    if not tracked or not term:
+    record, now = subscription_store.get(rt, queues.named(job, "subscription") or ""), rt.now()
+    term = record and term_of(record, rt.settings.reminders)
+    if not record or not term:
         return None
-    address = tracked.subscription.email
-    due = check_due(tracked, term, contact_store.get(rt, address), rt.settings, now)
+    address = record.subscription.email
+    due = check_due(record, term, contact_store.get(rt, address), rt.settings, now)
     return Wanted(address) if due and due <= now else None
 
 
@@ -114,70 +122,69 @@ def _ask_dns(rt: Runtime, domain: str) -> Verdict | None:
     return Verdict("invalid" if fault else "valid", FREE_PROVIDER, rt.now(), fault or "")
 
 
-def _blame_dns(rt: Runtime, parked: Message | None) -> None:
-    """Mail that waits for its reader's own DNS is not the operator's to mend."""
+def _mark_waiting_for_dns(rt: Runtime, parked: Message | None) -> None:
+    """This keeps the message out of the overdue alarm."""
     if parked and (until := parked.due_at):
         ledger.change(rt, parked, lambda m: messages.postpone(m, parked, until, "dns"))
 
 
-def _free_check(rt: Runtime, address: str, by_dns: Verdict | str | None) -> str:
+def _free_check(rt: Runtime, address: str, by_dns: Verdict | str | None) -> Outcome | Leased | None:
     """Settle the address for nothing if that is possible; else take the lease to pay for it."""
-    rules, now = rt.settings.validation, rt.now()
+    validation, now = rt.settings.validation, rt.now()
     if any(t.subscription.confirmed for t in subscription_store.of_address(rt, address)):
         verdict = Verdict("valid", "owner", now, "confirmed on another subscription")
     elif not isinstance(by_dns, Verdict):
-        return BLOCKED if mx.is_down(rt) else SILENT
-    elif by_dns.result == "invalid" or rules.provider == FREE_PROVIDER:
+        return "check_blocked" if mx.is_down(rt) else "domain_silent"
+    elif by_dns.result == "invalid" or validation.provider == FREE_PROVIDER:
         verdict = by_dns
     else:
-        lease = partial(contacts.lease, rules=rules, now=now, until=rt.deadline)
-        return LEASED if contact_store.change(rt, address, lease) else UNPAID
+        lease = partial(contacts.lease, validation=validation, now=now, until=rt.deadline)
+        return Leased(address) if contact_store.change(rt, address, lease) else None
     _store(rt, address, verdict)
-    return FREE
+    return "free_check"
 
 
 def _paid_checks(
     rt: Runtime, leased: list[str], due_now: int, wake: Callable[[str], None]
-) -> Counter[str]:
+) -> Counter[Outcome]:
     """`leased` starts with the `due_now` addresses for which mail is waiting."""
-    rules, month = rt.settings.validation, control_store.month_of(rt.now())
+    validation, month = rt.settings.validation, control_store.month_of(rt.now())
 
     def take(budget: Budget) -> Budget:
-        monthly, ahead = rules.max_checks_per_month, len(leased) - due_now
+        monthly, ahead = validation.max_checks_per_month, len(leased) - due_now
         units = capacity.affordable(budget, monthly, due_now, ahead)
         return replace(budget, spent=budget.spent + units)
 
     before, after = control_store.change(rt, Budget, take, month)
     granted = after.spent - before.spent
-    limits = Limits(validators.provider(rules.provider).PER_SECOND, capacity.UNLIMITED)
-    booking = control_store.reserve(rt, limits, PACE, granted, rt.deadline - ANSWER_TIME, PACE)
+    limits = Limits(validators.provider(validation.provider).PER_SECOND, capacity.UNLIMITED)
+    latest = rt.deadline - ANSWER_TIME
+    reservation = control_store.reserve(rt, limits, "checks", granted, latest, "checks")
     failures: list[str] = []
 
-    def check(index: int) -> str:
+    def check(index: int) -> Outcome:
         return _paid_check(rt, leased[index], failures, wake)
 
-    results = map_catching(rt, "paid_check", check, _on_time(rt, booking, failures))
+    turns = slots(rt, reservation, latest, lambda: len(failures) >= FAILURES_TO_GIVE_UP)
+    results = map_catching(rt, "paid_check", check, turns)
     map_catching(rt, "release", partial(_release, rt), leased[len(results) :])
     counts = tally(results)
-    if counts[BLOCKED]:
-        control_store.reserve(rt, REFUSALS, PACE, counts[BLOCKED], messages.NEVER, PACE)
-    if unspent := granted - counts[PAID] - counts[MAYBE_PAID] - counts[ERRORS]:
+    if counts["check_blocked"]:
+        control_store.reserve(
+            rt, REFUSALS, "checks", counts["check_blocked"], messages.NEVER, "checks"
+        )
+    if unspent := granted - counts["paid_check"] - counts["check_unanswered"] - counts["error"]:
         refund = partial(capacity.refund, units=unspent, token=secrets.token_urlsafe(6))
         control_store.change(rt, Budget, refund, month)
     if granted < len(leased):
         telemetry.log("budget_spent", month=month, waiting=len(leased) - granted)
-    return counts + Counter({BLOCKED: len(leased) - granted + counts[MAYBE_PAID]})
+    counts["check_blocked"] += len(leased) - granted + counts["check_unanswered"]
+    return counts
 
 
-def _on_time(rt: Runtime, booking: Reservation, failures: list[str]) -> Iterator[int]:
-    for index in range(booking.count):
-        time.sleep(max(0.0, (capacity.slot_time(booking, index) - rt.now()).total_seconds()))
-        if len(failures) >= FAILURES_TO_GIVE_UP or rt.now() > rt.deadline - ANSWER_TIME:
-            return
-        yield index
-
-
-def _paid_check(rt: Runtime, address: str, failures: list[str], wake: Callable[[str], None]) -> str:
+def _paid_check(
+    rt: Runtime, address: str, failures: list[str], wake: Callable[[str], None]
+) -> Outcome:
     provider = rt.settings.validation.provider
     try:
         answer = validators.provider(provider).check(rt, address)
@@ -185,10 +192,10 @@ def _paid_check(rt: Runtime, address: str, failures: list[str], wake: Callable[[
         failures.append(address)
         telemetry.log_error("paid_check", error, contact=address_key(address))
         _release(rt, address)
-        return BLOCKED if isinstance(error, ProviderDown) else MAYBE_PAID
+        return "check_blocked" if isinstance(error, ProviderDown) else "check_unanswered"
     _store(rt, address, Verdict(answer.result, provider, rt.now(), answer.detail))
     wake(address)
-    return PAID if answer.charged else FREE
+    return "paid_check" if answer.charged else "free_check"
 
 
 def _store(rt: Runtime, address: str, verdict: Verdict) -> None:

@@ -1,0 +1,57 @@
+"""CloudWatch metrics: their names, which owners' alarms depend on, and how they are published."""
+
+from collections.abc import Mapping
+
+from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
+
+from forewarn.domain.health import Gauges
+from forewarn.domain.outcomes import Outcome
+
+NAMESPACE = "Forewarn"
+
+COUNTERS: Mapping[Outcome, str] = {
+    "planned": "Planned",
+    "replanning": "Replanning",
+    "dispatched": "Dispatched",
+    "resent": "Resent",
+    "sent": "Sent",
+    "skipped": "Skipped",
+    "too_late": "TooLate",
+    "refused": "Refused",
+    "throttled": "Throttled",
+    "failed": "Failed",
+    "unknown": "Unknown",
+    "paid_check": "PaidChecks",
+    "free_check": "FreeChecks",
+    "check_blocked": "ChecksBlocked",
+    "check_unanswered": "ChecksUnanswered",
+    "domain_silent": "DomainsSilent",
+    "event": "Events",
+    "bounce": "Bounces",
+    "complaint": "Complaints",
+    "stale_write": "StaleWrites",
+    "unreadable_job": "Unreadable",
+    "error": "Errors",
+}
+GAUGES = {  # by the field of Gauges
+    "scans": "Scans",
+    "overdue_seconds": "OverdueSeconds",
+    "backlog_hours": "BacklogHours",
+    "unknown": "UnknownHeld",
+    "failed": "FailedHeld",
+    "stopped_by_guard": "StoppedByGuard",
+    "events_missing": "EventsMissing",
+}
+
+
+def publish(counts: Mapping[Outcome, int], gauges: Gauges | None = None) -> dict[str, float]:
+    """Returns what it published. Call from the main thread: Powertools' metrics have no lock."""
+    values: dict[str, float] = {COUNTERS[name]: count for name, count in counts.items() if count}
+    if gauges:
+        values |= {metric: getattr(gauges, name) for name, metric in GAUGES.items()}
+    if values:
+        metrics = EphemeralMetrics(namespace=NAMESPACE)
+        for name, value in values.items():
+            metrics.add_metric(name, MetricUnit.Count, value)
+        metrics.flush_metrics()
+    return values

@@ -1,0 +1,106 @@
+"""What counts as a problem, for `status`, `doctor` and the alarms in template.yaml alike."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from forewarn.domain.capacity import ahead_limit
+from forewarn.domain.control import BY_HAND, StopCause
+
+Problem = Literal[
+    "stopped",
+    "scan_silent",
+    "overdue",
+    "backlog",
+    "unknown_mail",
+    "failed_mail",
+    "dead_letters",
+    "events_missing",
+    "budget_low",
+    "budget_spent",
+]
+
+# A test holds the alarms' thresholds to these.
+SCAN_SILENCE = timedelta(minutes=10)
+OVERDUE_SECONDS = 2 * 3600
+BACKLOG_HOURS = 12
+
+
+@dataclass(frozen=True)
+class Gauges:
+    """What each scan measures for the alarms."""
+
+    overdue_seconds: int
+    backlog_hours: float
+    unknown: int
+    failed: int
+    stopped_by_guard: int
+    events_missing: int
+    scans: int = 1
+
+
+@dataclass(frozen=True)
+class Health:
+    """Its fields are the keys of `forewarn status --json`."""
+
+    now: datetime
+    paused: bool
+    stopped_by: StopCause | None
+    note: str
+    scanned_at: datetime | None
+    replanning: bool
+    unplanned: int  # subscriptions that the scan is due to look at
+    backlog: int  # mail that is due and not yet in a queue
+    pending: int  # all mail that waits, due or not
+    backlog_hours: float
+    overdue_seconds: int
+    sending: int
+    unknown: int
+    failed: int
+    queues: Mapping[str, int]
+    heard_through: datetime | None
+    events_missing: bool
+    recent_mails: int
+    recent_bounces: int
+    recent_complaints: int
+    checks_spent: int
+    checks_budget: int | None  # None with free checks only
+    sent_last_day: int
+    quota_per_day: int | None  # None until SES has been asked
+    rate_per_second: float | None
+
+
+def problems(health: Health) -> list[Problem]:
+    found: dict[Problem, object] = {
+        "stopped": is_guard(health.stopped_by),
+        "scan_silent": scan_is_silent(health.scanned_at, health.now),
+        "overdue": health.overdue_seconds >= OVERDUE_SECONDS,
+        "backlog": health.backlog_hours >= BACKLOG_HOURS,
+        "unknown_mail": health.unknown,
+        "failed_mail": health.failed,
+        "dead_letters": dead_letters(health),
+        "events_missing": health.events_missing,
+    }
+    if health.checks_budget is not None:
+        problem = budget_problem(health.checks_spent, health.checks_budget)
+        found |= {problem: True} if problem else {}
+    return [problem for problem, is_present in found.items() if is_present]
+
+
+def is_guard(stop: StopCause | None) -> bool:
+    return stop is not None and stop not in BY_HAND
+
+
+def scan_is_silent(scanned_at: datetime | None, now: datetime) -> bool:
+    return scanned_at is None or now - scanned_at > SCAN_SILENCE
+
+
+def budget_problem(spent: int, monthly: int) -> Problem | None:
+    if spent >= monthly:
+        return "budget_spent"
+    return "budget_low" if spent >= ahead_limit(monthly) else None
+
+
+def dead_letters(health: Health) -> int:
+    return sum(count for name, count in health.queues.items() if name.endswith("_dead"))

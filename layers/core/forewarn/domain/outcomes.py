@@ -1,0 +1,33 @@
+"""What a function did with one piece of work. The handlers count these as metrics."""
+
+from typing import Literal
+
+Outcome = Literal[
+    # The scan
+    "planned",
+    "replanning",
+    "dispatched",
+    "resent",
+    # A message
+    "sent",
+    "skipped",
+    "too_late",
+    "refused",
+    "throttled",
+    "failed",
+    "unknown",
+    # An address check
+    "paid_check",
+    "free_check",
+    "check_blocked",
+    "check_unanswered",
+    "domain_silent",
+    # SES's events
+    "event",
+    "bounce",
+    "complaint",
+    # Anything else
+    "stale_write",
+    "unreadable_job",
+    "error",
+]
