@@ -72,9 +72,8 @@ def test_a_file_with_nothing_to_read_exits_2_and_changes_nothing(forewarn, load,
 
 
 def test_a_files_text_cannot_steer_the_terminal(forewarn):
-    done = forewarn(
-        "read", "email,expires,\x1b[2J[red]\na@example.com,\x1b[31m,\nb@example.com,,\n"
-    )
+    text = "email,expires,\x1b[2J[red]\na@example.com,\x1b[31m,\nb@example.com,,\n"
+    done = forewarn("read", text, "--encoding", "utf-8")
     assert "\x1b" not in done.out + done.err
     assert "[red]" in done.out
 

@@ -1,5 +1,6 @@
 """What an import writes, and what it must leave alone."""
 
+import json
 import random
 import time
 from collections import Counter
@@ -7,17 +8,19 @@ from dataclasses import replace
 from datetime import date
 
 import pytest
-from botocore.exceptions import ClientError, ReadTimeoutError
+from botocore.exceptions import ClientError
 
 from forewarn.adapters import contact_store, subscription_store, table
 from forewarn.domain import contact as contacts
-from forewarn.domain.errors import TryLater
 from forewarn_cli.importing import carry_out, plan_import, store_rows
+from forewarn_cli.local.fakes import aws
+from forewarn_cli.local.fakes.wire import aws_error, json_reply
+from forewarn_cli.stack.connection import Target, connect
 from tests.importing.stored import HEADER, ended, everything, people, through
 from tests.reading.files import read
 
 HOME_MADE = "username,email,validts,confirmed,checked,valid\n"
-THROTTLED = ClientError({"Error": {"Code": "ProvisionedThroughputExceededException"}}, "PutItem")
+THROTTLED = aws_error(400, "ProvisionedThroughputExceededException", "slow down")
 
 
 @pytest.fixture
@@ -182,38 +185,44 @@ def test_a_cut_is_measured_against_the_whole_source_not_the_file(rt, rows, count
         assert [(cut.count, cut.running) for cut in plan.cuts] == [(3, 40)] * too_many
 
 
-def test_throttling_lost_replies_and_unprocessed_keys_are_ridden_out(rt, rows, no_pauses):
+def test_throttling_lost_replies_and_unprocessed_keys_are_ridden_out(
+    stack, rows, no_pauses, monkeypatch
+):
+    rt = connect(Target(local=stack.url), bulk=True)
     store_rows(rt, rows(HEADER + people(40)))
-    chance = random.Random(1)
+    chance, real = random.Random(1), aws.answer
 
-    def unreliable(operation, call, **request):
+    def unreliable(state, target, body):
         luck = chance.random()
         if luck < 0.1:
-            raise THROTTLED
-        if operation == "batch_get_item":
-            ((name, asked),) = request["RequestItems"].items()
-            reply = call(RequestItems={name: {**asked, "Keys": asked["Keys"][:60]}})
-            left = {name: {**asked, "Keys": asked["Keys"][60:]}} if asked["Keys"][60:] else {}
-            return {**reply, "UnprocessedKeys": left}
-        reply = call(**request)
-        if luck > 0.9:
-            raise ReadTimeoutError(endpoint_url="local")
-        return reply
+            return THROTTLED
+        if target.endswith("BatchGetItem"):
+            ((name, asked),) = json.loads(body)["RequestItems"].items()
+            first, rest = ({**asked, "Keys": k} for k in (asked["Keys"][:60], asked["Keys"][60:]))
+            reply = real(state, target, json.dumps({"RequestItems": {name: first}}).encode())
+            left = {name: rest} if rest["Keys"] else {}
+            return json_reply(200, {**json.loads(reply.body), "UnprocessedKeys": left})
+        reply = real(state, target, body)
+        return None if luck > 0.9 else reply
 
-    busy = replace(through(rt, unreliable), threads=4)
-    counts = store_rows(busy, rows(HEADER + people(130, expiry="2038-06-30")))
+    monkeypatch.setattr(aws, "answer", unreliable)
+    counts = store_rows(rt, rows(HEADER + people(130, expiry="2038-06-30")))
     assert counts == {"changed": 40, "added": 90}
     assert [t.subscription.expires_at.year for t in everything(rt).values()] == [2038] * 130
 
 
-def test_an_import_that_gave_up_is_finished_by_running_it_again(rt, rows, no_pauses):
-    allowed = iter(range(7))
+def test_an_import_that_gave_up_is_finished_by_running_it_again(
+    stack, rows, no_pauses, monkeypatch
+):
+    rt = connect(Target(local=stack.url), bulk=True)
+    allowed, real = iter(range(7)), aws.answer
 
-    def failing(operation, call, **request):
-        if operation == "put_item" and next(allowed, None) is None:
-            raise THROTTLED
-        return call(**request)
+    def failing(state, target, body):
+        if target.endswith("PutItem") and next(allowed, None) is None:
+            return THROTTLED
+        return real(state, target, body)
 
-    with pytest.raises(TryLater):
-        store_rows(replace(through(rt, failing), threads=4), rows(HEADER + people(20)))
+    with monkeypatch.context() as patch, pytest.raises(ClientError, match="Throughput"):
+        patch.setattr(aws, "answer", failing)
+        store_rows(rt, rows(HEADER + people(20)))
     assert store_rows(rt, rows(HEADER + people(20))) == {"unchanged": 7, "added": 13}

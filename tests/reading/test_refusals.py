@@ -8,7 +8,9 @@ import zipfile
 import pytest
 
 from forewarn.domain.errors import BadInput
-from forewarn_cli.reading import open_table, read_file, read_options
+from forewarn_cli.reading import read_file, read_options
+from forewarn_cli.reading.formats import json_records
+from forewarn_cli.reading.tables import open_table
 from tests.reading.files import (
     as_xlsx,
     good_ids,
@@ -171,12 +173,13 @@ BAD_FILES = {
     "cut UTF-16": ((HEADER + ANN).encode("utf-16")[:-1], "cut off"),
     "cut JSON": (f"[{RECORD},{RECORD}", "cut off"),
     "empty JSON": ("[]", "no records"),
-    "Cyrillic": ((HEADER + ANN.replace("Ann", "Наталья")).encode("cp1251"), "--encoding"),
-    "Polish": ((HEADER + ANN.replace("Ann", "Wałęsa")).encode("cp1250"), "--encoding"),
-    "Macintosh": ((HEADER + ANN.replace("Ann", "Müller")).encode("mac_roman"), "--encoding"),
+    "no code page that is known": (f"{HEADER}{ANN}".encode() + b"\x81\x8d\n", "--encoding"),
     "second table": (f"{HEADER}{ANN}\nid,email,cancelled_at\n{CY}", "line 4 starts another table"),
     "endless line": (HEADER + "x" * 1_100_000, "line 2 is longer than 1,000,000"),
-    "endless record": (json.dumps([{"email": "x" * 4_000_000}]), "longer than 1,000,000"),
+    "endless record": (
+        json.dumps([{"email": "x" * 4_000_000, "expires": 0}]),
+        "longer than 1,000,000",
+    ),
     "gzip bomb": (gzip.compress(b"a\n" * 9_000_000), "unpacks to more than 16 MB"),
 }
 
@@ -186,6 +189,25 @@ def test_a_bad_file_is_refused_with_its_cause_before_any_row(tmp_path, kind):
     content, cause = BAD_FILES[kind]
     with pytest.raises(BadInput, match=cause), read_file(saved(tmp_path, content)):
         pass
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Müller", "cp1252"), ("Наталья", "cp1251"), ("Wałęsa", "cp1250"), ("Müller", "mac_roman")],
+)
+def test_a_file_that_is_not_unicode_shows_its_accents_as_read(tmp_path, name, encoding):
+    path = saved(tmp_path, (HEADER + CY * 3000 + ANN.replace("Ann", name)).encode(encoding))
+    with read_file(path) as guessed, read_file(path, read_options(encoding=encoding)) as told:
+        for words in ("Windows-1252", "--encoding", name.encode(encoding).decode("cp1252")):
+            assert words in guessed.notes[0]
+        assert name in told.notes[0]
+
+
+def test_a_json_list_too_large_to_hold_is_refused_but_json_lines_are_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(json_records, "MAX_DOCUMENT_BYTES", len(RECORD))
+    assert len(read(tmp_path, RECORD + RECORD.replace("ann", "bo"))) == 2
+    with pytest.raises(BadInput, match="give it as JSON Lines"):
+        read(tmp_path, f"[{RECORD}]")
 
 
 def test_a_workbook_too_large_to_hold_is_refused_before_it_is_loaded(tmp_path):

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import Subscription, as_json, parse_subscription
-from forewarn_cli.output.csv_escape import unguarded
-from forewarn_cli.reading import safe_cell
+from forewarn_cli.output.csv_escape import safe_cell, unguarded
 from forewarn_cli.reading.output import json_line
 from tests.reading.files import as_csv, as_xlsx, read, subscriptions, workbook_of
 
@@ -59,7 +58,8 @@ anything = st.builds(
 def test_forewarns_own_json_lines_come_back_unchanged(tmp_path, written, ascii_only):
     text = "".join(json.dumps(as_json(s), ensure_ascii=ascii_only) + "\n" for s in written)
     printed = [json_line(row) for row in read(tmp_path, text)]
-    assert printed == [json.dumps(as_json(s)) for s in written]
+    assert [json.loads(line) for line in printed] == [as_json(s) for s in written]
+    assert all(line.isascii() for line in printed)
 
 
 @seeded
@@ -120,7 +120,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path, seed):
                 json_line(row)
 
 
-def test_a_json_list_longer_than_the_buffer_is_read_whole(tmp_path):
+def test_a_json_list_longer_than_a_line_may_be_is_read_whole(tmp_path):
     records = [
         {"email": f"p{n}@example.com", "expires_at": None, "x": "y" * 9000} for n in range(500)
     ]

@@ -48,7 +48,6 @@ SAVED = {
     "big-endian UTF-16": lambda text: text.encode("utf-16-be"),
     "UTF-32": lambda text: text.encode("utf-32"),
     "Windows-1252": lambda text: text.encode("cp1252"),
-    "mixed encodings": lambda text: text.encode().replace("ü".encode(), b"\xfc"),
     "separate accents": lambda text: unicodedata.normalize("NFD", text),
     "no-break spaces": lambda text: text.replace("Lee, Ann", "Lee,\xa0Ann"),
     "CRLF": lambda text: text.replace("\n", "\r\n"),

@@ -53,7 +53,7 @@ def read(
             with watched(reading, "Reading", tally, refuse) as rows:
                 for _ in rows:
                     pass
-    _tell(json, describe(reading, tally))
+    _print(json, describe(reading, tally))
     require_rows(tally.good)
     raise typer.Exit(1 if tally.refused else 0)
 
@@ -80,19 +80,19 @@ def import_file(
             watched(reading, "Comparing", tally, refuse) as rows,
         ):
             plan = held.enter_context(plan_import(rt, rows, end_missing))
-        _tell(json, describe(reading, tally))
+        _print(json, describe(reading, tally))
         require_rows(tally.good)
         has_status = "status" not in reading.defaulted
-        _tell(json, preview.describe_plan(plan, likely_duplicates(rt, plan), has_status))
+        _print(json, preview.describe_plan(plan, likely_duplicates(rt, plan), has_status))
         counts, written = plan.counts, 0
         if dry_run:
-            _tell(json, ["This was a dry run: nothing was written."])
+            _print(json, ["This was a dry run: nothing was written."])
         elif not plan.size:
-            _tell(json, ["Nothing to write."])
+            _print(json, ["Nothing to write."])
         else:
             _ask(plan, yes, allow_cuts)
             counts, written = _write(rt, plan)
-            _tell(json, preview.describe_counts("Done", counts))
+            _print(json, preview.describe_counts("Done", counts))
     if json:
         terminal.print_json(
             summary_as_json(reading, tally)
@@ -120,7 +120,8 @@ def _write(rt: Runtime, plan: Plan) -> tuple[Counter[str], int]:
                 counts[change.outcome] -= 1
                 counts[outcome] += 1
                 written += outcome == change.outcome
-                show(done := done + 1)
+                done += 1
+                show(done)
     except (KeyboardInterrupt, TryLater, UnreadableItem, BotoCoreError, ClientError) as error:
         if not done and isinstance(error, ClientError):
             raise  # refused from the first write, as for want of a permission
@@ -132,7 +133,7 @@ def _write(rt: Runtime, plan: Plan) -> tuple[Counter[str], int]:
     return counts, written
 
 
-def _tell(json: bool, lines: Iterable[str]) -> None:
+def _print(json: bool, lines: Iterable[str]) -> None:
     for line in lines:
         (terminal.note if json else terminal.say)(line)
     sys.stdout.flush()  # before any question, which goes to standard error

@@ -41,7 +41,7 @@ def suppress(
         ),
     ] = "opt-out",
     category: Annotated[str | None, typer.Option(help="Of an opt-out. Default: reminders.")] = None,
-    lift: Annotated[bool, typer.Option("--lift", help="Take that kind of bar away.")] = False,
+    lift: Annotated[bool, typer.Option("--lift", help="Remove that kind of suppression.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
     column: Annotated[
         str | None, typer.Option(help="The addresses: a header, or #2.", rich_help_panel=_PANEL)
@@ -64,7 +64,7 @@ def suppress(
     yes: YesOption = False,
     json: JsonOption = False,
 ) -> None:
-    """Load a former system's opt-outs or bounces, bar one address, or lift such a bar.
+    """Load a former system's opt-outs or bounces, suppress one address, or lift that.
 
     No import undoes it. Exits with 1 if some rows could not be read.
     """
@@ -82,16 +82,16 @@ def suppress(
     note_rejects(listed.refused[:REFUSED_SHOWN])
     require_rows(len(listed.addresses))
 
-    rt, bar = connect(target, bulk=True), Block(flags["--as"], category or CATEGORY, lift)
+    rt, block = connect(target, bulk=True), Block(flags["--as"], category or CATEGORY, lift)
     addresses = list(listed.addresses)
-    wanted = suppressing.to_change(rt, addresses, bar)
-    (terminal.note if json else terminal.say)(_preview(listed, wanted, bar))
+    wanted = suppressing.to_change(rt, addresses, block)
+    (terminal.note if json else terminal.say)(_preview(listed, wanted, block))
     changed = 0
     if not dry_run:
         if wanted:
             terminal.confirm("Go ahead?", yes)
         # A lift that was cut short may have left reminders to plan, so it goes over all again.
-        changed = _change(rt, addresses if lift else wanted, bar)
+        changed = _change(rt, addresses if lift else wanted, block)
     if json:
         counts = {"addresses": len(addresses), "to_change": len(wanted), "changed": changed}
         refused = list(map(reject_as_json, listed.refused))
@@ -106,10 +106,10 @@ def suppress(
     raise typer.Exit(1 if listed.refused else 0)
 
 
-def _preview(listed: AddressList, wanted: list[str], bar: Block) -> str:
-    what = f"opt-out from {bar.category}" if bar.kind == "opt-out" else bar.kind
+def _preview(listed: AddressList, wanted: list[str], block: Block) -> str:
+    what = f"opt-out from {block.category}" if block.kind == "opt-out" else block.kind
     same = len(listed.addresses) - len(wanted)
-    parts = [f"{len(wanted):,} to {'lift' if bar.lift else 'record'} ({what})"]
+    parts = [f"{len(wanted):,} to {'lift' if block.lift else 'record'} ({what})"]
     parts += [f"{same:,} that this does not change"] if same else []
     parts += [f"{plural(listed.left_out, 'row')} left out by --where"] if listed.left_out else []
     parts += [f"{plural(len(listed.refused), 'row')} refused"] if listed.refused else []
@@ -117,11 +117,11 @@ def _preview(listed: AddressList, wanted: list[str], bar: Block) -> str:
     return f"{plural(len(listed.addresses), 'address', 'addresses')}: {'; '.join(parts)}.{examples}"
 
 
-def _change(rt: Runtime, addresses: list[str], bar: Block) -> int:
+def _change(rt: Runtime, addresses: list[str], block: Block) -> int:
     changed = 0
     try:
         with terminal.progress("Writing", len(addresses)) as show:
-            for done, did_change in enumerate(suppressing.carry_out(rt, addresses, bar), 1):
+            for done, did_change in enumerate(suppressing.carry_out(rt, addresses, block), 1):
                 changed += did_change
                 show(done)
     except (KeyboardInterrupt, *EXPECTED) as error:

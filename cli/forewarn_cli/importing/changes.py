@@ -3,26 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from typing import Literal, get_args
 
 from forewarn.adapters import contact_store, subscription_store, table
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.contact import (
-    Contact,
-    VerdictResult,
-    import_verdict,
-)
+from forewarn.domain.contact import Contact, VerdictResult, import_verdict
 from forewarn.domain.subscription import Subscription, SubscriptionRecord, is_stale, merge
 from forewarn.domain.values import in_utc
 from forewarn_cli.reading import Row
 
-OUTCOMES = ("added", "changed", "unchanged", "ended", "reactivated", "moved_earlier")
-LEFT_ALONE = ("stale", "erased")
+Applied = Literal["added", "changed", "unchanged", "ended", "reactivated", "moved_earlier"]
+LeftAlone = Literal["stale", "erased", "overtaken"]
+Outcome = Applied | LeftAlone
+OUTCOMES, LEFT_ALONE = get_args(Applied), get_args(LeftAlone)
 CUTS = ("ended", "moved_earlier")
 
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    outcome: str  # one of OUTCOMES or LEFT_ALONE
+    outcome: Outcome
     seen: SubscriptionRecord | None
     new: Subscription
     verdict: VerdictResult | None = None  # one that the contact lacks
@@ -57,7 +56,7 @@ def _with_contact(change: Change, contact: Contact | None, now: datetime) -> Cha
     return change
 
 
-def _outcome(old: Subscription | None, new: Subscription) -> str:
+def _outcome(old: Subscription | None, new: Subscription) -> Outcome:
     if old is None:
         return "added"
     if new == old:

@@ -13,7 +13,7 @@ from typing import IO
 from forewarn.adapters import subscription_store, table
 from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain.values import in_utc
-from forewarn_cli.importing.changes import CUTS, Change, compare, writes_subscription
+from forewarn_cli.importing.changes import CUTS, Change, Outcome, compare, writes_subscription
 from forewarn_cli.reading import Reject, Row
 from forewarn_cli.stack import table_scan
 from forewarn_cli.stack.batches import stream_map
@@ -87,8 +87,8 @@ def likely_duplicates(rt: Runtime, plan: Plan) -> Iterator[tuple[str, str]]:
     """
     for change in plan.examples.get("added", ()):
         new = change.new
-        for tracked in subscription_store.of_address(rt, new.email):
-            old = tracked.subscription
+        for record in subscription_store.of_address(rt, new.email):
+            old = record.subscription
             if old.status == new.status == "active" and old.expires_at == new.expires_at:
                 yield new.id, old.id
                 break
@@ -150,8 +150,8 @@ def _scan_sources(
     everything = table_scan.records(rt, subscription_store.TABLE, "Reading subscriptions")
     for page in batched(everything, table.PAGE):
         missing = []
-        for tracked in page:
-            stored = tracked.subscription
+        for record in page:
+            stored = record.subscription
             if stored.source not in sources or stored.status != "active":
                 continue
             running[stored.source] += 1
@@ -159,8 +159,8 @@ def _scan_sources(
                 # One that was written after the file's latest change is missing for that reason.
                 updated = stored.updated_at and in_utc(stored.updated_at)
                 newer = updated and tally.newest and updated > tally.newest
-                outcome = "stale" if newer else "ended"
-                missing.append(Change(outcome, tracked, replace(stored, status="ended")))
+                outcome: Outcome = "stale" if newer else "ended"
+                missing.append(Change(outcome, record, replace(stored, status="ended")))
                 tally.counts["missing"] += not newer
         _count(tally, missing)
     for source in sources:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from forewarn.domain.values import quote
 from forewarn_cli.importing.changes import CUTS, OUTCOMES, Change
 from forewarn_cli.importing.planning import SAFE_PERCENT, Plan
-from forewarn_cli.reading.summary import in_words
+from forewarn_cli.reading.summary import format_expiry
 
-_ASIDES = {
+_DETAILS = {
     "missing": "Of the ended, missing from the file",
     "expiry_removed": "Had an expiry, and now none",
     "address_changed": "Same id, but another address",
@@ -17,21 +17,23 @@ _ASIDES = {
     "erased": "Left out, as the person was erased",
     "overtaken": "Left alone, as they were written while the import ran",
 }
-COUNTS = (*OUTCOMES, *_ASIDES)
+COUNTS = (*OUTCOMES, *_DETAILS)
 
 
 def describe_counts(heading: str, counts: Mapping[str, int]) -> Iterator[str]:
-    yield f"{heading}: " + ", ".join(f"{counts.get(o, 0):,} {_said(o)}" for o in OUTCOMES)
-    for name, words in _ASIDES.items():
+    yield f"{heading}: " + ", ".join(f"{counts.get(o, 0):,} {_label(o)}" for o in OUTCOMES)
+    for name, words in _DETAILS.items():
         if counts.get(name):
             yield f"  {words}: {counts[name]:,}"
 
 
-def describe_plan(plan: Plan, twins: Iterable[tuple[str, str]], has_status: bool) -> Iterator[str]:
+def describe_plan(
+    plan: Plan, duplicates: Iterable[tuple[str, str]], has_status: bool
+) -> Iterator[str]:
     yield from describe_counts("To do", plan.counts)
     for outcome in (*CUTS, "reactivated"):
         for change in plan.examples.get(outcome, ()):
-            yield f"  {_said(outcome)}: {_example(change)}"
+            yield f"  {_label(outcome)}: {_example(change)}"
     if not has_status and (ended := plan.counts.get("still_ended")):
         yield (
             f"Listed, but stored as ended and staying so: {ended:,}. "
@@ -42,7 +44,7 @@ def describe_plan(plan: Plan, twins: Iterable[tuple[str, str]], has_status: bool
             f"Nothing is ended for being missing: line {plan.unidentified.line:,} was refused "
             "and could be anyone's. Correct or remove it."
         )
-    for new, old in twins:
+    for new, old in duplicates:
         yield (
             f"Warning: {quote(new)} would be added, but {quote(old)} has the same address and "
             "expiry. If the file's ids have changed, people will be reminded twice."
@@ -55,12 +57,12 @@ def describe_plan(plan: Plan, twins: Iterable[tuple[str, str]], has_status: bool
         )
 
 
-def _said(outcome: str) -> str:
+def _label(outcome: str) -> str:
     return outcome.replace("_", " ")
 
 
 def _example(change: Change) -> str:
     text = quote(change.new.id)
     if change.seen and (old := change.seen.subscription.expires_at) != change.new.expires_at:
-        text += f", from {in_words(old)} to {in_words(change.new.expires_at)}"
+        text += f", from {format_expiry(old)} to {format_expiry(change.new.expires_at)}"
     return text

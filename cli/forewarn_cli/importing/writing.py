@@ -8,13 +8,15 @@ from forewarn.adapters import contact_store, subscription_store, table
 from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain.contact import import_verdict
 from forewarn.domain.subscription import SubscriptionRecord, write
-from forewarn_cli.importing.changes import Change, writes_subscription
+from forewarn_cli.importing.changes import Change, Outcome, writes_subscription
 from forewarn_cli.importing.planning import plan_import
 from forewarn_cli.reading import Reject, Row
 from forewarn_cli.stack.batches import stream_map
 
 
-def carry_out(rt: Runtime, changes: Iterable[Change]) -> Generator[tuple[Change, str], None, None]:
+def carry_out(
+    rt: Runtime, changes: Iterable[Change]
+) -> Generator[tuple[Change, Outcome], None, None]:
     """Each change once it is done, with its outcome: as planned, `erased` or `overtaken`."""
     return stream_map(rt, partial(_apply, rt), _unless_erased(rt, changes))
 
@@ -37,14 +39,14 @@ def _unless_erased(rt: Runtime, changes: Iterable[Change]) -> Iterator[tuple[Cha
             yield change, known[change.new.email].erased_at is None
 
 
-def _apply(rt: Runtime, work: tuple[Change, bool]) -> tuple[Change, str]:
+def _apply(rt: Runtime, work: tuple[Change, bool]) -> tuple[Change, Outcome]:
     change, allowed = work
     if not allowed:
         return change, "erased"
     # The verdict goes first: once the subscription is there, the scan may pay for a check.
     if change.verdict:
-        rule = partial(import_verdict, result=change.verdict, now=rt.now())
-        contact_store.change(rt, change.new.email, rule)
+        update = partial(import_verdict, result=change.verdict, now=rt.now())
+        contact_store.change(rt, change.new.email, update)
     if writes_subscription(change) and not _store(rt, change):
         return change, "overtaken"
     return change, change.outcome
@@ -55,12 +57,12 @@ def _store(rt: Runtime, change: Change) -> bool:
     planned_from = change.seen and change.seen.subscription
     latest: list[SubscriptionRecord | None] = []
 
-    def rule(stored: SubscriptionRecord | None) -> SubscriptionRecord | None:
+    def update(stored: SubscriptionRecord | None) -> SubscriptionRecord | None:
         latest.append(stored)
         if (stored and stored.subscription) != planned_from:
             return None
         return write(stored, change.new, rt.now())
 
-    if table.change_from(rt, subscription_store.TABLE, change.new.id, change.seen, rule):
+    if table.change_from(rt, subscription_store.TABLE, change.new.id, change.seen, update):
         return True
     return latest[-1] is not None and latest[-1].subscription == change.new

@@ -1,4 +1,4 @@
-"""Barring addresses on an operator's word, and lifting such bars."""
+"""Suppressing addresses at an operator's request, and lifting that."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,44 +23,44 @@ class Block:
     lift: bool
 
 
-def to_change(rt: Runtime, addresses: Sequence[str], bar: Block) -> list[str]:
+def to_change(rt: Runtime, addresses: Sequence[str], block: Block) -> list[str]:
     now = rt.now()
     batches = stream_map(rt, partial(contact_store.get_many, rt), batched(addresses, table.PAGE))
     return [
         address
         for known in batches
         for address, contact in known.items()
-        if _applied(contact, bar, now) != contact
+        if _applied(contact, block, now) != contact
     ]
 
 
-def carry_out(rt: Runtime, addresses: Sequence[str], bar: Block) -> Iterator[bool]:
+def carry_out(rt: Runtime, addresses: Sequence[str], block: Block) -> Iterator[bool]:
     """For each address in turn, whether it changed."""
 
     def apply(address: str) -> bool:
-        rule = partial(_applied, bar=bar, now=rt.now())
-        changed = contact_store.change(rt, address, rule)
-        if bar.lift:  # the reminder that is open now was skipped, and is owed again
+        update = partial(_applied, block=block, now=rt.now())
+        changed = contact_store.change(rt, address, update)
+        if block.lift:  # the reminder that is open now was skipped, and is owed again
             subscription_store.plan_again(rt, address)
         return changed is not None
 
     return stream_map(rt, apply, addresses)
 
 
-def _applied(contact: Contact, bar: Block, now: datetime) -> Contact:
-    if bar.lift:
-        return _lifted(contact, bar, now)
-    if bar.kind == "opt-out":
-        return contacts.opt_out(contact, bar.category, now)
-    if bar.kind == "invalid":
+def _applied(contact: Contact, block: Block, now: datetime) -> Contact:
+    if block.lift:
+        return _lifted(contact, block, now)
+    if block.kind == "opt-out":
+        return contacts.opt_out(contact, block.category, now)
+    if block.kind == "invalid":
         return import_verdict(contact, "invalid", now) or contact
-    return contacts.suppress(contact, bar.kind, now)
+    return contacts.suppress(contact, block.kind, now)
 
 
-def _lifted(contact: Contact, bar: Block, now: datetime) -> Contact:
-    if bar.kind == "opt-out":
-        contact = contacts.lift_opt_out(contact, bar.category)
-        return contacts.unmute_all(contact) if bar.category == CATEGORY else contact
-    if bar.kind == "invalid":
+def _lifted(contact: Contact, block: Block, now: datetime) -> Contact:
+    if block.kind == "opt-out":
+        contact = contacts.lift_opt_out(contact, block.category)
+        return contacts.unmute_all(contact) if block.category == CATEGORY else contact
+    if block.kind == "invalid":
         return contacts.lift_verdict(contact, now)
-    return contacts.lift_suppression(contact, bar.kind)
+    return contacts.lift_suppression(contact, block.kind)

@@ -7,18 +7,20 @@ from itertools import islice
 
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import quote
-from forewarn_cli.reading import ReadOptions, Reject, Table, open_table
 from forewarn_cli.reading.cells import read_address, read_flag
+from forewarn_cli.reading.formats.table import Cells, Reject, Table
 from forewarn_cli.reading.headers import candidates, columns_named, fold, listed
-from forewarn_cli.reading.records import Cells
+from forewarn_cli.reading.options import ReadOptions
 from forewarn_cli.reading.rows import is_remark
-from forewarn_cli.reading.tables import names_an_address
+from forewarn_cli.reading.tables import names_an_address, open_table
 
 SAMPLE = 200  # rows that are looked at to find the addresses
 # A column with such a name may say that only some of the rows are meant.
-_AGAINST = re.compile("unsub|opt(ed)?out|bounce|suppress|complain|donot|blocked")
-_TELLING = re.compile(f"{_AGAINST.pattern}|subscribed|opt(ed)?in$|consent|status|state$|event")
-# These differ from row to row in any list. What tells is whether a row has one.
+_NEGATIVE_HEADERS = re.compile("unsub|opt(ed)?out|bounce|suppress|complain|donot|blocked")
+_STATUS_HEADERS = re.compile(
+    f"{_NEGATIVE_HEADERS.pattern}|subscribed|opt(ed)?in$|consent|status|state$|event"
+)
+# These differ from row to row in any list. What matters is whether a row has one.
 _DETAIL = re.compile("(at|on|id|code|reason|count)$|date|time|campaign")
 
 
@@ -99,16 +101,15 @@ def _address_column(table: Table, header: Sequence[str], wanted: str | None) -> 
 def _refuse_mixed_list(table: Table, header: Sequence[str], address_at: int) -> None:
     """A whole customer list, loaded as opt-outs, would silence everybody."""
     for place, name in enumerate(header):
-        if place == address_at or not _TELLING.search(fold(name)):
+        if place == address_at or not _STATUS_HEADERS.search(fold(name)):
             continue
         is_detail = _DETAIL.search(fold(name))
         seen: dict[bool | str, str] = {}
         for _, cells in _rows(table):
             if "@" in _cell(cells, address_at):
-                meaning = _meaning(_cell(cells, place))
-                seen.setdefault(
-                    bool(meaning) if is_detail else meaning, _cell(cells, place).strip()
-                )
+                value = _cell(cells, place).strip()
+                meaning = _meaning(value)
+                seen.setdefault(bool(meaning) if is_detail else meaning, value)
             if len(seen) > 1:
                 break
         if len(seen) > 1 or (not is_detail and any(_wants_mail(name, value) for value in seen)):
@@ -121,7 +122,7 @@ def _refuse_mixed_list(table: Table, header: Sequence[str], address_at: int) -> 
 
 def _wants_mail(column: str, meaning: bool | str) -> bool:
     if isinstance(meaning, bool):
-        return meaning != bool(_AGAINST.search(fold(column)))
+        return meaning != bool(_NEGATIVE_HEADERS.search(fold(column)))
     return meaning in ("active", "subscribed", "delivered")
 
 

@@ -15,8 +15,8 @@ from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import parse_fields
 from forewarn.domain.values import quote
 from forewarn_cli.output.csv_escape import unguarded
+from forewarn_cli.reading.formats.table import NoValue
 from forewarn_cli.reading.headers import fold
-from forewarn_cli.reading.records import NoValue
 
 NOTHING = frozenset({"", "-", "--", "\u2013", "\u2014", "n/a", "na", "none", "null", "nan", "\\n"})
 _NO_TEXT = frozenset({"", "NULL", "null", "\\N", "N/A", "n/a", "NaN"})  # Null and Nan are names
@@ -51,8 +51,6 @@ def trimmed(cell: str) -> str:
 
 
 def read_address(cell: str) -> str:
-    if cell[-1:].isalpha() and ":" not in cell and cell.isascii() and cell[0] not in "'#":
-        return parse_address(cell)
     text = trimmed(cell)
     if not text:
         raise BadInput("is empty")
@@ -75,7 +73,7 @@ def read_id(cell: str) -> str | None:
         raise BadInput(f"{quote(text)} was rounded by a spreadsheet; format the column as text")
     if text and text.endswith(".0") and text[:-2].isdecimal():
         text = text[:-2]  # a data frame's way with whole numbers; as a new id it would mail twice
-    return text and (text if len(text) < 100 and text.isprintable() else values.parse_id(text))
+    return text and values.parse_id(text)
 
 
 def read_text(cell: str) -> str | None:
@@ -84,7 +82,7 @@ def read_text(cell: str) -> str | None:
         return None
     if text[0] == "#" and _SHEET_ERROR.fullmatch(text):
         raise BadInput(f"{quote(text)} is a spreadsheet's error, not a value")
-    return text if len(text) < 100 and text.isprintable() else values.parse_text(text)
+    return values.parse_text(text)
 
 
 def read_exact_text(cell: str) -> str | None:
@@ -121,11 +119,9 @@ def read_url(cell: str) -> str | None:
 
 def read_timezone(cell: str) -> str | None:
     text = trimmed(cell)
-    return (
-        None
-        if text.lower() in NOTHING
-        else values.parse_timezone(text.replace(" ", "_") if "/" in text else text)
-    )
+    if text.lower() in NOTHING:
+        return None
+    return values.parse_timezone(text.replace(" ", "_"))
 
 
 def read_locale(cell: str) -> str | None:

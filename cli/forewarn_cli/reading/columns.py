@@ -9,9 +9,9 @@ from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import PARSERS
 from forewarn.domain.values import quote
 from forewarn_cli.reading import headers
+from forewarn_cli.reading.formats.table import HEADER_WITHIN, MAX_COLUMNS, Reject, Table
 from forewarn_cli.reading.layouts import Layout, recognise
 from forewarn_cli.reading.options import ReadOptions
-from forewarn_cli.reading.records import HEADER_WITHIN, MAX_COLUMNS, Reject, Table
 
 REQUIRED = ("email", "expires_at")
 # In a known export, a column of another name means what its vendor means by it. These are safe.
@@ -29,9 +29,9 @@ _ADDED_BY_HAND = (
 @dataclass(frozen=True)
 class Columns:
     header: Sequence[str]
-    places: Mapping[str, int]  # by field, or by note of the layout
+    places: Mapping[str, int]  # by field, or by input of the layout
     layout: Layout | None
-    derived: Mapping[str, Sequence[str]]  # the fields that the layout works out, from which notes
+    derived: Mapping[str, Sequence[str]]  # the fields that the layout works out, from which inputs
 
 
 def is_header(options: ReadOptions, cells: Sequence[str]) -> bool:
@@ -42,16 +42,15 @@ def is_header(options: ReadOptions, cells: Sequence[str]) -> bool:
 
     def has(field: str) -> bool:
         if wanted := options.maps.get(field):
-            return bool(headers.columns_named(names, wanted)) and any(
-                map(str.isalpha, "".join(names))
-            )
+            has_letters = any(map(str.isalpha, "".join(names)))
+            return has_letters and bool(headers.columns_named(names, wanted))
         return field in found or field in options.sets
 
     return all(map(has, REQUIRED)) or recognise(names) is not None
 
 
 def choose_columns(table: Table, options: ReadOptions) -> Columns:
-    header = table.header or _stand_in_header(table, options)
+    header = table.header or _likeliest_header(table, options)
     if len(header) > MAX_COLUMNS:
         raise BadInput(f"the file has more than {MAX_COLUMNS:,} columns")
     settled = options.maps.keys() | options.sets.keys()
@@ -60,10 +59,10 @@ def choose_columns(table: Table, options: ReadOptions) -> Columns:
     derived: dict[str, Sequence[str]] = {}
     if layout:
         found = {key: headers.columns_named(header, name) for key, name in layout.columns.items()}
-        for field, notes in layout.derived.items():
-            if field not in settled and (present := [note for note in notes if found[note]]):
+        for field, inputs in layout.derived.items():
+            if field not in settled and (present := [key for key in inputs if found[key]]):
                 derived[field] = present
-        needed = {note for notes in derived.values() for note in notes}
+        needed = {key for inputs in derived.values() for key in inputs}
         found = {k: places for k, places in found.items() if places and k in {*PARSERS, *needed}}
         for field in _ADDED_BY_HAND:
             if field not in derived and (places := headers.columns_named(header, field)):
@@ -91,7 +90,7 @@ def _mapped(field: str, wanted: str, header: Sequence[str]) -> int:
     return headers.only(field, places, header)
 
 
-def _stand_in_header(table: Table, options: ReadOptions) -> list[str]:
+def _likeliest_header(table: Table, options: ReadOptions) -> list[str]:
     """Numbers for a file with no header, or the row that the complaint should be about."""
     rows = [row[1] for row in islice(table.rows(), HEADER_WITHIN) if not isinstance(row, Reject)]
     if not rows:

@@ -1,6 +1,6 @@
 """Dates and times as people and programs write them.
 
-A cell is first taken apart without deciding anything, so that what it leaves open (the order of
+A cell is first split up without deciding anything, so that what it leaves open (the order of
 day and month, the zone) can be settled once for the file.
 """
 
@@ -52,7 +52,7 @@ class Days(NamedTuple):
 
     dmy: date | None
     mdy: date | None
-    settles: bool = True  # false for 27-06-30, which may just as well have its year first
+    proves_order: bool = True  # false for 27-06-30, which may just as well have its year first
 
 
 class Parts(NamedTuple):
@@ -74,30 +74,27 @@ class DateRules:
 
 def date_reader(rules: DateRules) -> Callable[[str], date | datetime | None]:
     """Reads a cell as a date, an instant in UTC, or None if it says that there is none."""
-    in_utc = rules.zone is UTC
 
     @lru_cache(1 << 15)
     def read_any(cell: str) -> date | datetime | None:
-        parts = take_apart(cell, rules.epoch_1904)
-        return None if parts is None else _put_together(rules, parts, cell)
+        parts = split_date(cell, rules.epoch_1904)
+        return None if parts is None else _to_moment(rules, parts, cell)
 
     def read(cell: str) -> date | datetime | None:
-        try:  # the instants that programs write are too many to remember, and need no taking apart
-            if len(cell) in (10, 13) and cell.isdigit() and cell[0] != "0":
-                return datetime.fromtimestamp(int(cell) / (1 if len(cell) == 10 else 1000), UTC)
-            if len(cell) > 10 and (iso := _ISO.fullmatch(cell)):
-                if iso[1]:
-                    return datetime.fromisoformat(cell).astimezone(UTC)
-                if in_utc:
-                    return datetime.fromisoformat(cell + "Z")
-        except ValueError:
-            pass
+        # Instants that programs write are too many to cache, and too slow to split.
+        if len(cell) == 10 and cell.isdecimal() and cell[0] != "0":
+            return datetime.fromtimestamp(int(cell), UTC)
+        if (iso := _ISO.fullmatch(cell)) and (iso[1] or rules.zone is UTC):
+            try:
+                return datetime.fromisoformat(cell if iso[1] else cell + "Z").astimezone(UTC)
+            except ValueError:
+                raise _not_a_date(cell) from None
         return read_any(cell)
 
     return read
 
 
-def take_apart(cell: str, epoch_1904: bool = False) -> Parts | None:
+def split_date(cell: str, epoch_1904: bool = False) -> Parts | None:
     text = " ".join(trimmed(cell).removeprefix("'").split())
     if text.lower() in _NEVER or _ZERO.fullmatch(text):
         return None
@@ -117,7 +114,7 @@ def take_apart(cell: str, epoch_1904: bool = False) -> Parts | None:
         raise _not_a_date(cell) from None
 
 
-def _put_together(rules: DateRules, parts: Parts, cell: str) -> date | datetime | None:
+def _to_moment(rules: DateRules, parts: Parts, cell: str) -> date | datetime | None:
     days = parts.days
     day = days.mdy if rules.order == "mdy" else days.dmy
     if day is None:
@@ -202,7 +199,7 @@ def _days(text: str) -> Days:
         dmy, mdy = _possible(full_year, second, first), _possible(full_year, first, second)
         if not dmy and not mdy:
             raise ValueError(text)
-        return Days(dmy, mdy, settles=len(found[4]) == 4 or found[2] != "-" or not dmy)
+        return Days(dmy, mdy, proves_order=len(found[4]) == 4 or found[2] != "-" or not dmy)
     else:
         only = _named_day(text)
     return Days(only, only)

@@ -1,6 +1,6 @@
 """The exports that are recognised by their headers, and what their columns mean.
 
-Column names are given folded. A key that is not a subscription's field is a note for `derive`.
+Column names are given folded. A key that is not a subscription's field is an input for `derive`.
 """
 
 import re
@@ -15,7 +15,7 @@ from forewarn_cli.reading.cells import meanings, read_flag, read_id, read_text, 
 from forewarn_cli.reading.headers import fold
 
 Values = Mapping[str, Any]
-DATE_NOTES = ("next_payment", "end")
+DATE_INPUTS = ("next_payment", "end")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Layout:
     signature: str  # the columns that it is known by
     columns: Mapping[str, str]
     derive: Callable[[Values], dict[str, Any]]
-    derived: Mapping[str, Sequence[str]]  # each field that `derive` may give, and from which notes
+    derived: Mapping[str, Sequence[str]]  # each field that `derive` may give, and from what
     statuses: Mapping[str, str] = field(default_factory=dict)
     zone: str | None = None  # of times that name none
     home: str | None = None  # where its abbreviations of zones come from
@@ -39,7 +39,7 @@ def _rebilling(cell: str) -> bool:
     raise BadInput(f"{quote(cell)} is not a MemberPress status; to ignore it, --set auto_renew=no")
 
 
-NOTE_PARSERS: Mapping[str, Callable[[str], Any]] = {
+INPUT_PARSERS: Mapping[str, Callable[[str], Any]] = {
     "state": fold,
     "stopping": read_flag,
     "renewing": read_flag,
@@ -97,84 +97,113 @@ def _home_made(row: Values) -> dict[str, Any]:
     return {"verdict": "valid" if row["valid"] else "invalid"}
 
 
-def _columns(text: str) -> dict[str, str]:
-    return dict(pair.split("=") for pair in text.split())
-
-
 _WOO = meanings("active pendingcancel", "onhold cancelled expired pending switched trash")
 
 LAYOUTS = (
     Layout(
-        "Stripe",
-        "id customeremail status currentperiodendutc",
-        _columns(
-            "id=id email=customeremail name=customername price=plan product=product status=status "
-            "started_at=currentperiodstartutc expires_at=currentperiodendutc "
-            "stopping=cancelatperiodend"
-        ),
-        _stripe,
-        {"auto_renew": ["stopping"], "plan": ["price", "product"]},
-        meanings(
+        name="Stripe",
+        signature="id customeremail status currentperiodendutc",
+        columns={
+            "id": "id",
+            "email": "customeremail",
+            "name": "customername",
+            "price": "plan",
+            "product": "product",
+            "status": "status",
+            "started_at": "currentperiodstartutc",
+            "expires_at": "currentperiodendutc",
+            "stopping": "cancelatperiodend",
+        },
+        derive=_stripe,
+        derived={"auto_renew": ["stopping"], "plan": ["price", "product"]},
+        statuses=meanings(
             "active trialing pastdue",
             "canceled cancelled unpaid paused incomplete incompleteexpired ended",
         ),
         zone="UTC",
     ),
     Layout(
-        "WooCommerce",
-        "subscriptionid subscriptionstatus billingemail nextpaymentdate enddate",
-        _columns(
-            "id=subscriptionid email=billingemail name=billingfirstname status=subscriptionstatus "
-            "state=subscriptionstatus next_payment=nextpaymentdate end=enddate "
-            "stopping=requiresmanualrenewal"
-        ),
-        _woocommerce,
-        {"expires_at": DATE_NOTES, "auto_renew": ["next_payment", "stopping", "state"]},
-        _WOO | {f"wc{word}": status for word, status in _WOO.items()},
+        name="WooCommerce",
+        signature="subscriptionid subscriptionstatus billingemail nextpaymentdate enddate",
+        columns={
+            "id": "subscriptionid",
+            "email": "billingemail",
+            "name": "billingfirstname",
+            "status": "subscriptionstatus",
+            "state": "subscriptionstatus",
+            "next_payment": "nextpaymentdate",
+            "end": "enddate",
+            "stopping": "requiresmanualrenewal",
+        },
+        derive=_woocommerce,
+        derived={"expires_at": DATE_INPUTS, "auto_renew": ["next_payment", "stopping", "state"]},
+        statuses=_WOO | {f"wc{word}": status for word, status in _WOO.items()},
         zone="UTC",
     ),
     Layout(
-        "Paid Memberships Pro",
-        "id email membership membershipid expires",
-        _columns(
-            "person=id level=membershipid email=email name=firstname plan=membership "
-            "next_payment=nextpaymentdate end=expires"
-        ),
-        _paid_memberships,
-        {"id": ["person", "level"], "expires_at": DATE_NOTES, "auto_renew": DATE_NOTES},
+        name="Paid Memberships Pro",
+        signature="id email membership membershipid expires",
+        columns={
+            "person": "id",
+            "level": "membershipid",
+            "email": "email",
+            "name": "firstname",
+            "plan": "membership",
+            "next_payment": "nextpaymentdate",
+            "end": "expires",
+        },
+        derive=_paid_memberships,
+        derived={"id": ["person", "level"], "expires_at": DATE_INPUTS, "auto_renew": DATE_INPUTS},
     ),
     Layout(
-        "Recurly",
-        "uuid email state currentperiodendsat",
-        _columns(
-            "id=uuid email=email plan=planname status=state state=state renewing=autorenew "
-            "next_payment=currentperiodendsat end=expiresat"
+        name="Recurly",
+        signature="uuid email state currentperiodendsat",
+        columns={
+            "id": "uuid",
+            "email": "email",
+            "plan": "planname",
+            "status": "state",
+            "state": "state",
+            "renewing": "autorenew",
+            "next_payment": "currentperiodendsat",
+            "end": "expiresat",
+        },
+        derive=_recurly,
+        derived={"expires_at": ["end", "next_payment"], "auto_renew": ["renewing", "state", "end"]},
+        statuses=meanings(
+            "active canceled cancelled intrial live pastdue", "expired failed paused future"
         ),
-        _recurly,
-        {"expires_at": ["end", "next_payment"], "auto_renew": ["renewing", "state", "end"]},
-        meanings("active canceled cancelled intrial live pastdue", "expired failed paused future"),
         home="America/Chicago",
     ),
     Layout(
-        "MemberPress",
-        "id useremail productname expiresat status",
-        _columns(
-            "id=id email=useremail name=firstname plan=productname expires_at=expiresat "
-            "rebilling=status"
-        ),
-        lambda row: {"auto_renew": row.get("rebilling")},
-        {"auto_renew": ["rebilling"]},
+        name="MemberPress",
+        signature="id useremail productname expiresat status",
+        columns={
+            "id": "id",
+            "email": "useremail",
+            "name": "firstname",
+            "plan": "productname",
+            "expires_at": "expiresat",
+            "rebilling": "status",
+        },
+        derive=lambda row: {"auto_renew": row.get("rebilling")},
+        derived={"auto_renew": ["rebilling"]},
         zone="UTC",
     ),
     Layout(
-        "a table with validts",
-        "email validts",
-        _columns(
-            "id=username name=username email=email expires_at=validts confirmed=confirmed "
-            "checked=checked valid=valid"
-        ),
-        _home_made,
-        {"verdict": ["checked", "valid"]},
+        name="a table with validts",
+        signature="email validts",
+        columns={
+            "id": "username",
+            "name": "username",
+            "email": "email",
+            "expires_at": "validts",
+            "confirmed": "confirmed",
+            "checked": "checked",
+            "valid": "valid",
+        },
+        derive=_home_made,
+        derived={"verdict": ["checked", "valid"]},
     ),
 )
 

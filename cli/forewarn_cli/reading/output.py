@@ -3,53 +3,27 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import date, datetime
-from functools import lru_cache
-from json.encoder import encode_basestring_ascii
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import Subscription, as_json
-from forewarn.domain.values import format_moment, one_line
+from forewarn.domain.values import one_line
 from forewarn_cli.output import files
-from forewarn_cli.reading.records import Reject, Row
+from forewarn_cli.reading.formats.table import Reject
+from forewarn_cli.reading.rows import Row
 
-_DEFAULTS = {k: json.dumps(v) for k, v in as_json(Subscription("", "", None)).items()}
-_day = lru_cache(1 << 13)(date.isoformat)
-_PADDED = [f"{number:02}" for number in range(60)]
-
-
-def _instant(moment: datetime) -> str:
-    if moment.microsecond:
-        return f'"{format_moment(moment)}"'
-    hour, minute, second = _PADDED[moment.hour], _PADDED[moment.minute], _PADDED[moment.second]
-    return f'"{_day(moment.date())}T{hour}:{minute}:{second}Z"'  # rows hold only UTC
-
-
-_ENCODERS: dict[type, Callable[[Any], str]] = {
-    str: encode_basestring_ascii,
-    bool: {True: "true", False: "false"}.__getitem__,
-    type(None): {None: "null"}.__getitem__,
-    date: lambda day: f'"{_day(day)}"',
-    datetime: _instant,
-    dict: json.dumps,
-}
+_DEFAULTS = as_json(Subscription("", "", None))
 
 
 def json_line(row: Row | Reject) -> str:
-    """For a good row, the text of `as_json`, made several times faster than by way of it."""
     if isinstance(row, Reject):
         return json.dumps(reject_as_json(row))
-    template, values_of = _shape(*row.given)
-    return template % tuple([_ENCODERS[type(value)](value) for value in values_of(row.given)])
-
-
-@lru_cache(1 << 10)
-def _shape(*given: str) -> tuple[str, Callable[[dict[str, Any]], tuple[Any, ...]]]:
-    entries = (f'"{name}": {"%s" if name in given else text}' for name, text in _DEFAULTS.items())
-    return "{" + ", ".join(entries) + "}", itemgetter(*(n for n in _DEFAULTS if n in given))
+    # With `json` alone, encoding takes as long as all the reading.
+    line = msgspec.json.format(msgspec.json.encode(_DEFAULTS | row.given), indent=0).decode()
+    return line if line.isascii() else json.dumps(json.loads(line))  # escaped for any terminal
 
 
 def reject_as_json(reject: Reject) -> dict[str, Any]:

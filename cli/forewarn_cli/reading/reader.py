@@ -13,14 +13,14 @@ from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import PARSERS
 from forewarn.domain.values import quote
 from forewarn_cli.reading.columns import Columns, choose_columns, is_header
+from forewarn_cli.reading.formats.table import Reject, Table
 from forewarn_cli.reading.headers import fold
 from forewarn_cli.reading.options import EXTRA, ReadOptions
-from forewarn_cli.reading.records import Reject, Row, Table
-from forewarn_cli.reading.rows import Recipe, id_reader, make_recipe, read_row
-from forewarn_cli.reading.survey import settle_dates, survey
+from forewarn_cli.reading.rows import Row, RowParser, id_reader, make_row_parser, read_row
+from forewarn_cli.reading.survey import choose_date_rules, survey
 from forewarn_cli.reading.tables import open_table
 
-_WISHES = ("unsubscribe", "optout", "optedout", "donotemail", "donotcontact", "bounce")
+_OPT_OUT_HEADERS = ("unsubscribe", "optout", "optedout", "donotemail", "donotcontact", "bounce")
 
 Rows = Iterator[Row | Reject]
 Clashes = Mapping[str, tuple[int, int]]  # by id: two lines that disagree about it
@@ -49,9 +49,9 @@ def read_file(path: str, options: ReadOptions | None = None) -> Iterator[Reading
         found = survey(table, columns, id_reader(table, columns, options))
         if not found.count:
             raise BadInput("the file has a header but no rows")
-        rules, notes = settle_dates(found, table, columns, options)
-        recipe = make_recipe(table, columns, options, rules, found)
-        clashes, repeats = _compare_repeated(table, recipe, found.suspects)
+        rules, notes = choose_date_rules(found, table, columns, options)
+        parser = make_row_parser(table, columns, options, rules, found)
+        clashes, repeats = _compare_repeated(table, parser, found.maybe_repeated)
         sources = _sources(columns)
         used = {name for names in sources.values() for name in names}
         ignored = [name for name in columns.header if name and name not in used]
@@ -64,37 +64,41 @@ def read_file(path: str, options: ReadOptions | None = None) -> Iterator[Reading
             fixed=options.sets,
             defaulted=[field for field in PARSERS if field not in given],
             ignored=ignored,
-            notes=[*notes, *_remarks(ignored, len(repeats))],
+            notes=[*table.notes, *notes, *_notes(ignored, len(repeats))],
             count=found.count,
-            rows=partial(_rows, table, recipe, clashes, repeats),
-            every_row=partial(_rows, table, recipe, clashes, set()),
+            rows=partial(_rows, table, parser, clashes, repeats),
+            every_row=partial(_rows, table, parser, clashes, set()),
         )
 
 
-def _rows(table: Table, recipe: Recipe, clashes: Clashes, left_out: set[int]) -> Rows:
+def _rows(table: Table, parser: RowParser, clashes: Clashes, left_out: set[int]) -> Rows:
     for place, entry in enumerate(table.rows()):
         if isinstance(entry, Reject):
             yield entry
-        elif (row := read_row(recipe, *entry)) is None:
+        elif (row := read_row(parser, *entry)) is None:
             continue
         elif isinstance(row, Reject):
             yield row
         elif clashes and row.given["id"] in clashes:
-            yield _clash(recipe.columns, row, entry[1], clashes[row.given["id"]])
+            yield _clash(parser.columns, row, entry[1], clashes[row.given["id"]])
         elif place not in left_out:
             yield row
 
 
-def _compare_repeated(table: Table, recipe: Recipe, suspects: bytes) -> tuple[Clashes, set[int]]:
+def _compare_repeated(
+    table: Table, parser: RowParser, maybe_repeated: bytes
+) -> tuple[Clashes, set[int]]:
     """The ids whose rows disagree, and the places of rows that only say the same again."""
-    first: dict[str, tuple[int, int]] = {}
+    first: dict[str, tuple[int, int | None]] = {}
     clashes: dict[str, tuple[int, int]] = {}
     repeats: set[int] = set()
-    for place, entry in compress(enumerate(table.rows()), suspects):
-        if isinstance(entry, Reject) or not (row := read_row(recipe, *entry)):
+    for place, entry in compress(enumerate(table.rows()), maybe_repeated):
+        if isinstance(entry, Reject) or not (row := read_row(parser, *entry)):
             continue
-        line, key = row.line, recipe.id_of(entry[1]) or ""
-        content = 0 if isinstance(row, Reject) else hash(repr((sorted(row.given.items()), row[2])))
+        line, key = row.line, parser.id_of(entry[1]) or ""
+        content = None
+        if isinstance(row, Row):
+            content = hash(repr((sorted(row.given.items()), row.verdict)))
         if key not in first:
             first[key] = line, content
         elif first[key][1] != content:
@@ -120,15 +124,15 @@ def _clash(columns: Columns, row: Row, cells: list[str], lines: tuple[int, int])
 def _sources(columns: Columns) -> dict[str, list[str]]:
     keys = {key: [key] for key in columns.places if key in PARSERS or key.startswith(EXTRA)}
     named = {
-        field: list(dict.fromkeys(columns.header[columns.places[note]] for note in notes))
-        for field, notes in {**keys, **columns.derived}.items()
+        field: list(dict.fromkeys(columns.header[columns.places[key]] for key in inputs))
+        for field, inputs in {**keys, **columns.derived}.items()
     }
     return {field: named[field] for field in [*PARSERS, *named] if field in named}
 
 
-def _remarks(ignored: Sequence[str], repeats: int) -> Iterator[str]:
+def _notes(ignored: Sequence[str], repeats: int) -> Iterator[str]:
     if repeats:
         yield f"Rows that only repeat an earlier one, and count once: {repeats:,}."
     for name in ignored:
-        if any(wish in fold(name) for wish in _WISHES):
+        if any(word in fold(name) for word in _OPT_OUT_HEADERS):
             yield f"{quote(name)} is not read; load opt-outs and bounces with `forewarn suppress`."

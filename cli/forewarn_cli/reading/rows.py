@@ -4,17 +4,18 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
+from forewarn.domain.contact import VerdictResult
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import PARSERS, parse_fields
 from forewarn_cli.reading import cells as read
 from forewarn_cli.reading.columns import REQUIRED, Columns
 from forewarn_cli.reading.dates import DateRules, date_reader
+from forewarn_cli.reading.formats.table import ABSENT, Reject, Table
 from forewarn_cli.reading.headers import fold, is_repeat
-from forewarn_cli.reading.layouts import NOTE_PARSERS
+from forewarn_cli.reading.layouts import INPUT_PARSERS
 from forewarn_cli.reading.options import EXTRA, ReadOptions
-from forewarn_cli.reading.records import ABSENT, Reject, Row, Table
 from forewarn_cli.reading.survey import Survey
 
 CellParser = Callable[[str], Any]
@@ -31,7 +32,7 @@ _PARSERS: Mapping[str, CellParser] = {
     "auto_renew": read.read_flag,
     "source": lambda cell: read.read_id(cell) or "default",
     "fields": read.read_fields,
-    **NOTE_PARSERS,
+    **INPUT_PARSERS,
 }
 _EXACT: Mapping[str, CellParser] = {
     "id": read.read_exact_id,
@@ -40,7 +41,7 @@ _EXACT: Mapping[str, CellParser] = {
     "source": lambda cell: read.read_exact_id(cell) or "default",
 }
 _FEW_VALUES = {"confirmed", "auto_renew", "status", "timezone", "locale", "plan", "source"}
-_FEW_VALUES |= NOTE_PARSERS.keys() - {"person"}
+_FEW_VALUES |= INPUT_PARSERS.keys() - {"person"}
 _REMARK = re.compile(
     r"#|//|```|\+?-{3,}|={3,}|(grand |sub)?totals?\b|sum\b|count\b|end of\b|notes?:|source:|page \d"
     r"|(report )?(generated|exported|printed)\b|\(?\d[\d,.]* (rows?|records?)\b",
@@ -50,18 +51,28 @@ _HINT = re.compile(r"\(.*\)|\[.*\]|\W+")  # such as (required), [days] or $, bel
 _SIGNATURE = re.compile(r"(report )?(generated|exported|printed) (by|on|at|for) ", re.IGNORECASE)
 
 
+class Row(NamedTuple):
+    """A good row. A tuple, because a million frozen dataclasses take a second longer to make."""
+
+    line: int
+    given: dict[str, Any]  # parsed Subscription fields; always id, email and expires_at
+    verdict: VerdictResult | None = None  # if a check of the address was paid for
+
+
 @dataclass(frozen=True)
-class Recipe:
+class RowParser:
     columns: Columns
     steps: Sequence[tuple[str, int, CellParser]]
     fixed: Mapping[str, Any]
-    notes: Sequence[str]  # the keys among these that are only for the layout
+    inputs: Sequence[str]  # the keys among these that are only for the layout
     extras: Sequence[str]  # and those that go into `fields`
     id_of: Callable[[list[str]], str | None]
     keyed: bool
     plain: bool  # the steps give the fields as they are, with nothing to work out
-    doubtful_line: int  # a last line that may have been cut off, or 0
-    overhang: bool  # it is this file's habit to end rows with more separators than the header
+    unterminated_line: int  # a last line that may have been cut off, or 0
+    trailing_separators: (
+        bool  # it is this file's habit to end rows with more separators than the header
+    )
 
 
 def id_reader(
@@ -71,14 +82,14 @@ def id_reader(
     places, layout = columns.places, columns.layout
     parse = read.read_exact_id if _is_own(table) else read.read_id
     id_at, email_at = places.get("id"), places.get("email")
-    notes = columns.derived.get("id", ())
+    inputs = columns.derived.get("id", ())
 
     def id_of(cells: list[str]) -> str | None:
         try:
             if id_at is not None:
                 found = parse(cells[id_at])
-            elif layout and notes:
-                found = layout.derive({note: parse(cells[places[note]]) for note in notes})["id"]
+            elif layout and inputs:
+                found = layout.derive({key: parse(cells[places[key]]) for key in inputs})["id"]
             else:
                 found = parse(options.sets["id"]) if "id" in options.sets else None
             if found:
@@ -90,13 +101,13 @@ def id_reader(
     return id_of
 
 
-def make_recipe(
+def make_row_parser(
     table: Table,
     columns: Columns,
     options: ReadOptions,
     rules: Mapping[str, DateRules],
     found: Survey,
-) -> Recipe:
+) -> RowParser:
     parsers = {**_PARSERS, **(_EXACT if _is_own(table) else {})}
     parsers["status"] = partial(read.read_status, _statuses(table, columns, options))
     parsers |= {key: date_reader(rule) for key, rule in rules.items()}
@@ -113,104 +124,108 @@ def make_recipe(
         except BadInput as error:
             raise BadInput(f"--set {key}: {error}") from None
     others = [key for key in (*columns.places, *fixed) if key not in PARSERS]
-    notes = [key for key in others if not key.startswith(EXTRA)]
+    inputs = [key for key in others if not key.startswith(EXTRA)]
     extras = [key for key in others if key.startswith(EXTRA)]
-    return Recipe(
+    return RowParser(
         columns,
         steps,
         fixed,
-        notes,
+        inputs,
         extras,
         id_reader(table, columns, options),
         table.keyed,
         plain=not (table.keyed or others),
-        doubtful_line=found.last_line if table.open_ended else 0,
-        overhang=found.overhang,
+        unterminated_line=found.last_line if table.open_ended else 0,
+        trailing_separators=found.trailing_separators,
     )
 
 
-def read_row(recipe: Recipe, line: int, cells: list[str]) -> Row | Reject | None:
+def read_row(parser: RowParser, line: int, cells: list[str]) -> Row | Reject | None:
     """None for a row that is not data."""
     count = len(cells)
-    if count != len(recipe.columns.header) and (fault := _fit(recipe, line, cells)):
-        return None if is_remark(cells, recipe.columns.header) else fault
+    if count != len(parser.columns.header) and (fault := _check_width(parser, line, cells)):
+        return None if is_remark(cells, parser.columns.header) else fault
     given = {}
     try:
-        for key, index, parse in recipe.steps:
+        for key, index, parse in parser.steps:
             given[key] = parse(cells[index])
     except BadInput as error:
-        if not recipe.keyed and is_remark(cells, recipe.columns.header):
+        if not parser.keyed and is_remark(cells, parser.columns.header):
             return None
         return Reject(
-            line, recipe.columns.header[index], str(error), _whose(recipe, cells, count), cells
+            line,
+            parser.columns.header[index],
+            str(error),
+            _id_of_refused(parser, cells, count),
+            cells,
         )
-    if recipe.fixed:
-        given |= recipe.fixed
-    if not recipe.plain:
-        return _worked_out(recipe, line, cells, given)
+    if parser.fixed:
+        given |= parser.fixed
+    if not parser.plain:
+        return _derive(parser, line, cells, given)
     if not given.get("id"):
         given["id"] = given["email"]
     return Row(line, given)
 
 
-def _worked_out(recipe: Recipe, line: int, cells: list[str], given: dict[str, Any]) -> Row | Reject:
-    columns, derived = recipe.columns, recipe.columns.derived
-    if recipe.keyed:
-        for key, index, _ in recipe.steps:
+def _derive(parser: RowParser, line: int, cells: list[str], given: dict[str, Any]) -> Row | Reject:
+    columns, derived = parser.columns, parser.columns.derived
+    if parser.keyed:
+        for key, index, _ in parser.steps:
             if cells[index] is ABSENT:
                 del given[key]
-        derived = {key: notes for key, notes in derived.items() if given.keys() & notes}
+        derived = {key: inputs for key, inputs in derived.items() if given.keys() & inputs}
     if columns.layout and derived:
         for key, value in columns.layout.derive(given).items():
             if key in derived:
                 given[key] = value
-    for note in recipe.notes:
-        given.pop(note, None)
+    for key in parser.inputs:
+        given.pop(key, None)
     if "expires_at" not in given:
         reason = "is missing; write null for a subscription that never expires"
-        return Reject(line, "expires_at", reason, recipe.id_of(cells), cells)
-    if recipe.extras:
-        extras = {key.removeprefix(EXTRA): given.pop(key) for key in recipe.extras if key in given}
+        return Reject(line, "expires_at", reason, parser.id_of(cells), cells)
+    if parser.extras:
+        extras = {key.removeprefix(EXTRA): given.pop(key) for key in parser.extras if key in given}
         try:
             given["fields"] = parse_fields({**given.get("fields", {}), **extras})
         except BadInput as error:
-            return Reject(line, "fields", str(error), recipe.id_of(cells), cells)
+            return Reject(line, "fields", str(error), parser.id_of(cells), cells)
     given["id"] = given.get("id") or given["email"]
     verdict = given.pop("verdict", None)
     return Row(line, given, None if verdict == "invalid" and given.get("confirmed") else verdict)
 
 
-def _fit(recipe: Recipe, line: int, cells: list[str]) -> Reject | None:
+def _check_width(parser: RowParser, line: int, cells: list[str]) -> Reject | None:
     """Pad a row that only leaves out empty cells at its end; refuse one that is out of step."""
-    columns, count = recipe.columns, len(cells)
+    columns, count = parser.columns, len(cells)
     width = len(columns.header)
     if count > width:
         if not "".join(cells[width:]).strip() and (
-            recipe.overhang or not _may_be_shifted(recipe, cells)
+            parser.trailing_separators or not _may_be_shifted(parser, cells)
         ):
             return None
         reason = f"has {count} cells under {width} headers; is a separator in a cell not quoted?"
     else:
-        lacking = {key for key, index in columns.places.items() if index >= count}
-        vital = lacking & {*REQUIRED, *columns.derived.get("expires_at", ())}
+        missing = {key for key, index in columns.places.items() if index >= count}
+        required = missing & {*REQUIRED, *columns.derived.get("expires_at", ())}
         cells += [""] * (width - count)
-        if not vital and not (lacking and line == recipe.doubtful_line):
+        if not required and not (missing and line == parser.unterminated_line):
             return None
         reason = f"has only {count} of {width} cells; is it cut off?"
-    return Reject(line, None, reason, _whose(recipe, cells, count), cells)
+    return Reject(line, None, reason, _id_of_refused(parser, cells, count), cells)
 
 
-def _may_be_shifted(recipe: Recipe, cells: list[str]) -> bool:
+def _may_be_shifted(parser: RowParser, cells: list[str]) -> bool:
     """Whether a row that is too long also makes sense with a separator as part of some text."""
 
     def values(row: list[str]) -> list[Any] | None:
         try:
-            return [parse(row[index]) for _, index, parse in recipe.steps]
+            return [parse(row[index]) for _, index, parse in parser.steps]
         except BadInput:
             return None
 
-    span, as_it_is = len(cells) - len(recipe.columns.header) + 1, values(cells)
-    for at in range(max(recipe.columns.places.values(), default=-1) + 1):
+    span, as_it_is = len(cells) - len(parser.columns.header) + 1, values(cells)
+    for at in range(max(parser.columns.places.values(), default=-1) + 1):
         if as_it_is and all(pieces := cells[at : at + span]):
             joined = values([*cells[:at], ", ".join(pieces), *cells[at + span :]])
             if joined and joined != as_it_is:
@@ -218,16 +233,16 @@ def _may_be_shifted(recipe: Recipe, cells: list[str]) -> bool:
     return False
 
 
-def _whose(recipe: Recipe, cells: list[str], count: int) -> str | None:
+def _id_of_refused(parser: RowParser, cells: list[str], count: int) -> str | None:
     """The id of a refused row of `count` cells, if it is sure enough to end others by."""
-    places = recipe.columns.places
-    at = [places[key] for key in recipe.columns.derived.get("id", ["id"]) if key in places]
+    places = parser.columns.places
+    at = [places[key] for key in parser.columns.derived.get("id", ["id"]) if key in places]
     if not all(cells[index].strip() for index in at):
         return None
     leads = at == [0] if at else places.get("email") == 0
-    if count != len(recipe.columns.header) and (count < 2 or not leads):
+    if count != len(parser.columns.header) and (count < 2 or not leads):
         return None  # only a first cell that is followed by another is whole and in its place
-    return recipe.id_of(cells)
+    return parser.id_of(cells)
 
 
 def is_remark(cells: Sequence[str], header: Sequence[str]) -> bool:

@@ -7,10 +7,11 @@ from typing import Any
 
 from forewarn.domain.subscription import Subscription, as_json
 from forewarn.domain.values import quote
+from forewarn_cli.reading.formats.table import Reject
 from forewarn_cli.reading.headers import listed
 from forewarn_cli.reading.output import explained, reject_as_json
 from forewarn_cli.reading.reader import Reading
-from forewarn_cli.reading.records import Reject, Row
+from forewarn_cli.reading.rows import Row
 
 SAMPLES = 3
 REJECTS_SHOWN = 20
@@ -43,7 +44,7 @@ def tallied(
         yield row
 
 
-def in_words(moment: date | None) -> str:
+def format_expiry(moment: date | None) -> str:
     if moment is None:
         return "never"
     day = f"{moment:%A} {moment.day} {moment:%B %Y}"
@@ -52,9 +53,8 @@ def in_words(moment: date | None) -> str:
 
 def describe(reading: Reading, tally: Tally) -> Iterator[str]:
     """Plain lines, which hold the file's own text and so must not be read as markup."""
-    yield f"Read as {reading.form}" + (
-        f", recognised as {reading.layout}" if reading.layout else ""
-    )
+    recognised = f", recognised as {reading.layout}" if reading.layout else ""
+    yield f"Read as {reading.form}{recognised}"
     origins = {name: f"from {listed(columns)}" for name, columns in reading.columns.items()}
     origins |= {name: f"set to {quote(value)}" for name, value in reading.fixed.items()}
     width = max(map(len, origins))
@@ -66,7 +66,7 @@ def describe(reading: Reading, tally: Tally) -> Iterator[str]:
         yield f"Not read (--field keeps one for templates): {listed(reading.ignored)}"
     yield from reading.notes
     for expiry, row in tally.samples.items():
-        yield f"  line {row.line:,}: {row.given['email']} expires {in_words(expiry)}"
+        yield f"  line {row.line:,}: {row.given['email']} expires {format_expiry(expiry)}"
     never = f" ({tally.no_expiry:,} with no expiry)" if tally.no_expiry else ""
     yield f"Rows: {tally.good:,} good{never}, {tally.refused:,} refused"
     for reject in tally.rejects:

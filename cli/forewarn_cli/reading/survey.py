@@ -13,13 +13,13 @@ from forewarn.domain.errors import BadInput
 from forewarn.domain.values import quote
 from forewarn_cli.reading.cells import zone_named
 from forewarn_cli.reading.columns import Columns
-from forewarn_cli.reading.dates import DateRules, no_zone, take_apart
+from forewarn_cli.reading.dates import DateRules, no_zone, split_date
+from forewarn_cli.reading.formats.table import Reject, Table
 from forewarn_cli.reading.headers import candidates, is_repeat
-from forewarn_cli.reading.layouts import DATE_NOTES
+from forewarn_cli.reading.layouts import DATE_INPUTS
 from forewarn_cli.reading.options import ReadOptions
-from forewarn_cli.reading.records import Reject, Table
 
-DATE_KEYS = ("expires_at", "started_at", "last_reminded_at", "updated_at", *DATE_NOTES)
+DATE_KEYS = ("expires_at", "started_at", "last_reminded_at", "updated_at", *DATE_INPUTS)
 _BATCH = 500
 _REMEMBERED = 20_000
 _TOO_MANY_FOR_CHANCE = 4  # dates that all could have day and month swapped
@@ -34,22 +34,22 @@ _IN_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]| ?[+-])", re.IGNORECASE)
 _ORDER_HINTS = {"dmy": r"\bdd?\W?mm?\W?yy", "mdy": r"\bmm?\W?dd?\W?yy"}
 _FIRST = {"dmy": "day", "mdy": "month"}
 
-Sighting = tuple[int, str]  # a line, and a cell on it
-Signs = dict[str, Sighting]  # the first cell of each kind in one column
+Example = tuple[int, str]  # a line, and a cell on it
+DateHints = dict[str, Example]  # the first cell of each kind in one column
 
 
 @dataclass(frozen=True)
 class Survey:
     count: int
     last_line: int
-    overhang: bool  # the rows have more cells than the header as a rule, not by accident
-    suspects: bytes  # for each row, whether another may have its id
-    signs: Mapping[str, Signs]
+    trailing_separators: bool  # the rows have more cells than the header as a rule, not by accident
+    maybe_repeated: bytes  # for each row, whether another may have its id
+    hints: Mapping[str, DateHints]
 
 
 def survey(table: Table, columns: Columns, id_of: Callable[[list[str]], str | None]) -> Survey:
     dated = {key: columns.places[key] for key in DATE_KEYS if key in columns.places}
-    signs: dict[str, Signs] = {key: {} for key in dated}
+    hints: dict[str, DateHints] = {key: {} for key in dated}
     known: dict[str, set[str]] = {key: set() for key in dated}
     hashes = array("q")
     wide = last_line = 0
@@ -65,13 +65,13 @@ def survey(table: Table, columns: Columns, id_of: Callable[[list[str]], str | No
                 _refuse_another_header(line, cells, columns.header)
         hashes.extend([hash(None if isinstance(r, Reject) else id_of(r[1])) for r in batch])
         for key, index in dated.items():
-            fresh = _unexplained([cells[index] for _, cells in rows], known[key], signs[key])
+            fresh = _unexplained([cells[index] for _, cells in rows], known[key], hints[key])
             if fresh:
                 lines = {cells[index]: line for line, cells in reversed(rows)}
-                _note(signs[key], ((lines[cell], cell) for cell in fresh), table.epoch_1904)
+                _note(hints[key], ((lines[cell], cell) for cell in fresh), table.epoch_1904)
             if len(known[key]) < _REMEMBERED:
                 known[key].update(fresh)
-    return Survey(len(hashes), last_line, wide > len(hashes) * 0.7, _shared(hashes), signs)
+    return Survey(len(hashes), last_line, wide > len(hashes) * 0.7, _shared(hashes), hints)
 
 
 def _shared(hashes: Sequence[int]) -> bytes:
@@ -93,9 +93,9 @@ def _refuse_another_header(line: int, cells: Sequence[str], header: Sequence[str
         )
 
 
-def _unexplained(cells: list[str], known: set[str], signs: Signs) -> list[str]:
+def _unexplained(cells: list[str], known: set[str], hints: DateHints) -> list[str]:
     """Without the cells that plainly are of a kind already seen, which is nearly all of them."""
-    patterns = [pattern for kind, pattern in _PLAINLY.items() if kind in signs]
+    patterns = [pattern for kind, pattern in _PLAINLY.items() if kind in hints]
 
     def others(texts: Iterable[str]) -> list[str]:
         for pattern in patterns:
@@ -107,16 +107,16 @@ def _unexplained(cells: list[str], known: set[str], signs: Signs) -> list[str]:
     return others(set(cells) - known) if others(shapes - {"", "0"}) else []
 
 
-def _note(signs: Signs, sightings: Iterable[Sighting], epoch_1904: bool) -> None:
-    for sighting in sightings:
-        for kind in _kinds(sighting[1], epoch_1904):
-            if kind not in signs or sighting < signs[kind]:
-                signs[kind] = sighting
+def _note(hints: DateHints, examples: Iterable[Example], epoch_1904: bool) -> None:
+    for example in examples:
+        for kind in _kinds(example[1], epoch_1904):
+            if kind not in hints or example < hints[kind]:
+                hints[kind] = example
 
 
 def _kinds(cell: str, epoch_1904: bool) -> Sequence[str]:
     try:
-        parts = take_apart(cell, epoch_1904)
+        parts = split_date(cell, epoch_1904)
     except BadInput:
         return ()
     if parts is None:
@@ -126,30 +126,30 @@ def _kinds(cell: str, epoch_1904: bool) -> Sequence[str]:
         kinds.append("certain")
     else:
         kinds.append("padded" if parts.clock.replace(microsecond=0) in _PADDING else "zoneless")
-    dmy, mdy, settles = parts.days
-    if not settles or (dmy and mdy and dmy != mdy):
+    dmy, mdy, proves_order = parts.days
+    if not proves_order or (dmy and mdy and dmy != mdy):
         kinds.append("either")
     elif dmy != mdy:
         kinds.append("dmy" if dmy else "mdy")
     return kinds
 
 
-def settle_dates(
+def choose_date_rules(
     found: Survey, table: Table, columns: Columns, options: ReadOptions
 ) -> tuple[dict[str, DateRules], list[str]]:
     """The rules for each column of dates and notes on them, or a refusal that names the flag."""
-    signs = {key: dict(kinds) for key, kinds in found.signs.items()}
-    names = {key: columns.header[columns.places[key]] for key in signs}
+    hints = {key: dict(kinds) for key, kinds in found.hints.items()}
+    names = {key: columns.header[columns.places[key]] for key in hints}
     for key in DATE_KEYS:
         if key in options.sets:
-            signs[key], names[key] = {}, f"--set {key}"
-            _note(signs[key], [(0, options.sets[key])], epoch_1904=False)
-    order, notes = _settle_order(signs.values(), " ".join(names.values()), options.date_order)
+            hints[key], names[key] = {}, f"--set {key}"
+            _note(hints[key], [(0, options.sets[key])], epoch_1904=False)
+    order, notes = _choose_order(hints.values(), " ".join(names.values()), options.date_order)
     layout = columns.layout
     home = options.times_in or (layout and layout.home)
     shared = DateRules(order, home=zone_named(home) if home else None, epoch_1904=table.epoch_1904)
     rules = {}
-    for key, kinds in signs.items():
+    for key, kinds in hints.items():
         name = quote(names[key])
         in_utc, exported = _IN_UTC.search(names[key]), layout and layout.zone
         zone = "UTC" if in_utc else options.times_in or exported
@@ -177,7 +177,7 @@ def settle_dates(
     return rules, notes
 
 
-def _refuse_half_converted(table: Table, index: int, name: str, kinds: Signs) -> None:
+def _refuse_half_converted(table: Table, index: int, name: str, kinds: DateHints) -> None:
     """Excel, expecting the other order, leaves 25/01/2027 as text and swaps 01/02/2027."""
     text = kinds.get("dmy") or kinds.get("mdy")
     if not text or "either" in kinds:
@@ -192,12 +192,12 @@ def _refuse_half_converted(table: Table, index: int, name: str, kinds: Signs) ->
         )
 
 
-def _settle_order(
-    columns: Iterable[Signs], names: str, flag: str | None
+def _choose_order(
+    columns: Iterable[DateHints], names: str, flag: str | None
 ) -> tuple[str | None, list[str]]:
-    first: Signs = {}
-    for signs in columns:
-        first |= {kind: min(seen, first.get(kind, seen)) for kind, seen in signs.items()}
+    first: DateHints = {}
+    for hints in columns:
+        first |= {kind: min(seen, first.get(kind, seen)) for kind, seen in hints.items()}
     proven = [order for order in _FIRST if order in first]
     if not proven and "either" not in first:
         return flag, []
@@ -227,8 +227,8 @@ def _settle_order(
     return order, [f"Dates have the {_FIRST[order]} first, as {cause}."]
 
 
-def _quoted(sighting: Sighting) -> str:
-    line, cell = sighting
+def _quoted(example: Example) -> str:
+    line, cell = example
     return quote(cell) + (f" on line {line:,}" if line else "")
 
 

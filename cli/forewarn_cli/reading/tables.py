@@ -11,11 +11,18 @@ from forewarn.domain.errors import BadInput
 from forewarn.domain.values import quote
 from forewarn_cli.reading.formats.delimited import SEPARATORS, delimited_rows, find_separator
 from forewarn_cli.reading.formats.json_records import is_json, json_table
-from forewarn_cli.reading.formats.text import as_text, is_open_ended
+from forewarn_cli.reading.formats.table import (
+    HEADER_WITHIN,
+    Cells,
+    Entries,
+    HeaderTest,
+    Reject,
+    Table,
+)
+from forewarn_cli.reading.formats.text import Text, as_text, encoding_notes, is_open_ended
 from forewarn_cli.reading.formats.unpacking import is_zip, open_bytes
 from forewarn_cli.reading.headers import fold
 from forewarn_cli.reading.options import ReadOptions
-from forewarn_cli.reading.records import HEADER_WITHIN, Cells, Entries, HeaderTest, Reject, Table
 
 
 def names_an_address(cells: Sequence[str]) -> bool:
@@ -38,20 +45,22 @@ def open_table(
         if options.sheet:
             raise BadInput("--sheet is for workbooks, and this file is not one")
         text = as_text(data, options.encoding)
-        if is_json(text):
-            yield json_table(text)
-            return
-        separator = find_separator(text, is_header)
-        form = f"CSV with {SEPARATORS.get(separator, quote(separator))}, {text.name}"
-        table = _headed(form, partial(delimited_rows, text, separator), is_header)
-        yield replace(table, open_ended=is_open_ended(text))
+        table = json_table(text) if is_json(text) else _from_csv(text, is_header)
+        yield replace(table, notes=[*encoding_notes(text), *table.notes])
+
+
+def _from_csv(text: Text, is_header: HeaderTest) -> Table:
+    separator = find_separator(text, is_header)
+    form = f"CSV with {SEPARATORS.get(separator, quote(separator))}, {text.name}"
+    table = _headed(form, partial(delimited_rows, text, separator), is_header)
+    return replace(table, open_ended=is_open_ended(text))
 
 
 def _headed(form: str, entries: Entries, is_header: HeaderTest) -> Table:
-    for above, entry in enumerate(islice(entries(), HEADER_WITHIN)):
+    for position, entry in enumerate(islice(entries(), HEADER_WITHIN), 1):
         if not isinstance(entry, Reject) and is_header(entry[1]):
             header = [cell.strip() for cell in entry[1]]
-            return Table(form, header, partial(_below, entries, above + 1))
+            return Table(form, header, partial(_below, entries, position))
     return Table(form, None, entries)
 
 

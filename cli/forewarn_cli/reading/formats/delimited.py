@@ -4,106 +4,100 @@ import csv
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
-from itertools import chain, islice, repeat
-from operator import contains
+from functools import cache
+from itertools import islice
+from typing import Any
 
-from forewarn_cli.reading.formats.text import Text, line_blocks
-from forewarn_cli.reading.records import HEADER_WITHIN, MAX_ROW, Cells, HeaderTest, Reject
+from forewarn_cli.reading.formats.table import HEADER_WITHIN, MAX_ROW, Cells, HeaderTest, Reject
+from forewarn_cli.reading.formats.text import Text, lines
 
+MAX_CELL = csv.field_size_limit()
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)
 
 
 def find_separator(text: Text, is_header: HeaderTest) -> str:
     """The declared one, else the one that reveals a header, else the one that splits evenly."""
-    filled = filter(str.strip, chain.from_iterable(line_blocks(text)))
-    lines = [line[:20_000] for line in islice(filled, HEADER_WITHIN)]
-    if lines and (declared := _DECLARED.fullmatch(lines[0])) and declared[1] != '"':
+    top = [line[:20_000] for line in islice(filter(str.strip, lines(text)), HEADER_WITHIN)]
+    if top and (declared := _DECLARED.fullmatch(top[0])) and declared[1] != '"':
         return declared[1]
 
-    def merit(separator: str) -> tuple[bool, int, int]:
-        rows = [_lenient(line, separator) for line in lines]
+    def score(separator: str) -> tuple[bool, int, int]:
+        rows = [_lenient(line, separator) for line in top]
         widths = Counter(len(row) for row in rows if len(row) > 1)
         width, count = widths.most_common(1)[0] if widths else (0, 0)
         return any(len(row) > 1 and is_header(row) for row in rows), count, width
 
-    return max(SEPARATORS, key=merit)
+    return max(SEPARATORS, key=score)
 
 
 def delimited_rows(text: Text, separator: str) -> Iterator[Cells | Reject]:
-    source, line = line_blocks(text), 1
-    for lines in source:
-        if line == 1 and lines and _DECLARED.fullmatch(lines[0]):
-            lines[0] = ""
-        rows = _at_once(lines, separator)
-        if len(rows) == len(lines):  # one row to a line, as nearly always
-            if all(map(contains, lines, repeat("@"))):
-                yield from enumerate(rows, line)
-            else:
-                yield from [row for row in enumerate(rows, line) if "".join(row[1]).strip()]
-            line += len(lines)
-            continue
-        waiting = deque(lines)
-        while waiting:
-            cells, used = _next_row(waiting, source, separator)
-            if isinstance(cells, str):
-                yield Reject(line, None, cells)
-            elif "".join(cells).strip():
-                yield line, cells
-            line += used
+    source, number = lines(text), 1
+    unread: deque[str] = deque()  # lines that a stray quote took in, to be read again
+    while (line := unread.popleft() if unread else next(source, None)) is not None:
+        cells: list[str] | str | None = _one_line_row(line, separator)
+        used = 1
+        if cells is None:
+            cells, used = _longer_row(line, unread, source, separator)
+        if isinstance(cells, str):
+            yield Reject(number, None, cells)
+        elif "@" in line or ("".join(cells).strip() and not _DECLARED.fullmatch(line)):
+            yield number, cells
+        number += used
 
 
-def _at_once(lines: list[str], separator: str) -> list[list[str]]:
-    text = "".join(lines)
-    if '"' not in text and len(text) <= csv.field_size_limit():
-        return [line.split(separator) for line in lines]
+def _one_line_row(line: str, separator: str) -> list[str] | None:
+    if '"' not in line and len(line) <= MAX_CELL:
+        return line.split(separator)
     try:
-        return list(_strict(iter(lines), separator))
+        return next(csv.reader([line], _dialect(separator, strict=True)))
     except csv.Error:
-        return []
+        return None
 
 
-def _next_row(
-    waiting: deque[str], source: Iterator[list[str]], separator: str
+def _longer_row(
+    first: str, unread: deque[str], source: Iterator[str], separator: str
 ) -> tuple[list[str] | str, int]:
-    """The cells of the next row or what is wrong with it, and how many lines it takes."""
-    taken: list[str] = []
+    """The cells of the row or what is wrong with it, and how many lines it takes."""
+    taken = [first]
 
     def feed() -> Iterator[str]:
-        size = 0
+        yield first + "\n"
+        size = len(first)
         while size <= MAX_ROW:
-            if not waiting:
-                waiting.extend(next(filter(None, source), []))
-            if not waiting:
+            line = unread.popleft() if unread else next(source, None)
+            if line is None:
                 return
-            taken.append(waiting.popleft())
-            size += len(taken[-1]) + 1
-            yield taken[-1] + "\n"
+            taken.append(line)
+            size += len(line) + 1
+            yield line + "\n"
 
     try:
-        cells = next(_strict(feed(), separator))
+        cells = next(csv.reader(feed(), _dialect(separator, strict=True)))
         if not _swallows_rows(taken, len(cells), separator):
             return cells, len(taken)
     except csv.Error:
         pass
-    waiting.extendleft(reversed(taken[1:]))
-    if len(taken[0]) > csv.field_size_limit():
-        return f"a cell is longer than {csv.field_size_limit():,} characters", 1
-    if len(taken) > 1 or taken[0].replace('\\"', "").count('"') % 2:
+    unread.extendleft(reversed(taken[1:]))
+    if len(first) > MAX_CELL:
+        return f"a cell is longer than {MAX_CELL:,} characters", 1
+    if len(taken) > 1 or first.replace('\\"', "").count('"') % 2:
         return "a quote is opened and never closed", 1
-    return _lenient(taken[0], separator), 1  # such as "Ann Lee" <ann@example.com>
+    return _lenient(first, separator), 1  # such as "Ann Lee" <ann@example.com>
 
 
-def _swallows_rows(lines: list[str], width: int, separator: str) -> bool:
+def _swallows_rows(taken: list[str], width: int, separator: str) -> bool:
     """Whether two stray quotes have made one row of lines that are each a row themselves."""
-    whole = ("@" in line and line.count(separator) >= width - 1 for line in lines if line)
-    return len(lines) > 1 and width > 1 and all(whole)
+    whole = ("@" in line and line.count(separator) >= width - 1 for line in taken if line)
+    return len(taken) > 1 and width > 1 and all(whole)
 
 
-def _strict(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=True)
+@cache
+def _dialect(separator: str, strict: bool) -> Any:
+    spaced = separator != " "
+    return csv.reader([], delimiter=separator, skipinitialspace=spaced, strict=strict).dialect
 
 
 def _lenient(line: str, separator: str) -> list[str]:
     line = line.replace('\\"', '""')  # as MySQL and PHP write a quote
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=separator != " "))
+    return next(csv.reader([line], _dialect(separator, strict=False)))

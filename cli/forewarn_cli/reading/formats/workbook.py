@@ -16,6 +16,7 @@ from xml.etree import ElementTree
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from forewarn.domain.errors import BadInput
+from forewarn_cli.reading.formats.table import MAX_ROW, Cells, Entries
 from forewarn_cli.reading.formats.unpacking import (
     BLOCK,
     DAMAGED,
@@ -23,7 +24,6 @@ from forewarn_cli.reading.formats.unpacking import (
     too_large,
     unpacked_limit,
 )
-from forewarn_cli.reading.records import MAX_ROW, Cells, Entries
 
 MAX_CELLS = 10_000_000
 MAX_XML = 1_000_000_000

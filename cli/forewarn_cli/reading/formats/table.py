@@ -1,10 +1,7 @@
-"""What reading a file produces, and how much of it there may be."""
+"""What every format is read into, and how much of it there may be."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-from forewarn.domain.contact import VerdictResult
 
 MAX_ROW = 1_000_000  # characters
 MAX_COLUMNS = 2000
@@ -16,14 +13,6 @@ class NoValue(str):
 
 
 NULL, ABSENT = NoValue(), NoValue()
-
-
-class Row(NamedTuple):
-    """A good row. A tuple, because a million frozen dataclasses take a second longer to make."""
-
-    line: int
-    given: dict[str, Any]  # parsed Subscription fields; always id, email and expires_at
-    verdict: VerdictResult | None = None  # if a check of the address was paid for
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +36,7 @@ class Table:
     form: str  # in words, such as "CSV with semicolons, Windows-1252"
     header: Sequence[str] | None
     rows: Entries  # those below the header that are not empty; each call starts again
+    notes: Sequence[str] = ()  # for the summary
     keyed: bool = False  # JSON, whose cells may be NULL or ABSENT
     open_ended: bool = False  # text whose last line has no line end, and so may be cut off
     workbook: bool = False
