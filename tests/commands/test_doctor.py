@@ -65,7 +65,7 @@ def test_a_new_account_is_told_each_thing_to_do(ready):
         ("_dmarc", "TXT", ['"v=DMARC1; sp=none"'], "dmarc", "fail"),
     ],
 )
-def test_the_record_that_doctor_gives_mends_the_fault(ready, name, kind, data, check, level):
+def test_the_record_that_doctor_gives_fixes_the_fault(ready, name, kind, data, check, level):
     stack = ready()
     stack.dns.records[f"{name}.example.com", kind] = data
     found = faults(stack, code=int(level == "fail"))

@@ -17,7 +17,7 @@ from forewarn.domain.settings import PROVIDERS as NAMED
 from forewarn.usecases.validate import ANSWER_TIME, FAILURES_TO_GIVE_UP
 from forewarn.wiring import now
 from forewarn_cli.local import template
-from forewarn_cli.local.fakes import validators as stand_ins
+from forewarn_cli.local.fakes import validators as fakes
 from forewarn_cli.local.fakes.wire import Reply, json_reply
 from tests.support import at, deliver, queue_mail, recipients, run, states
 from tests.validation.checks import PROVIDERS, paid, parked, spent, unconfirmed, verdict
@@ -27,7 +27,7 @@ each_provider = pytest.mark.parametrize("provider", PROVIDERS)
 
 def answer_with(monkeypatch, service, reply):
     requests = []
-    monkeypatch.setattr(stand_ins, service, lambda _, request: requests.append(request) or reply)
+    monkeypatch.setattr(fakes, service, lambda _, request: requests.append(request) or reply)
     return requests
 
 
@@ -79,7 +79,7 @@ def test_zerobounce_gets_its_key_and_the_address_encoded_in_the_body(stack, monk
         (
             "POST",
             "/zerobounce/v2/validate",
-            f"api_key={stand_ins.API_KEY}&email=ann%2Ba%26b%40example.com&timeout=60",
+            f"api_key={fakes.API_KEY}&email=ann%2Ba%26b%40example.com&timeout=60",
         )
     ]
 
@@ -108,7 +108,7 @@ def test_a_call_that_may_have_run_counts_as_charged_and_one_that_never_left_does
 @each_provider
 def test_a_providers_failure_is_never_a_verdict(start, provider):
     stack = start(validation={"provider": provider})
-    for fault in stand_ins.MISBEHAVIOURS:
+    for fault in fakes.MISBEHAVIOURS:
         requests, alarms = [], stack.metrics["ChecksBlocked"]
         stack.validators.misbehave = lambda a, fault=fault, seen=requests: seen.append(a) or fault
         queue_mail(stack, fault, confirmed=False)
@@ -121,7 +121,7 @@ def test_a_providers_failure_is_never_a_verdict(start, provider):
         stack.validators.misbehave = lambda _: None
         run(stack, minutes=10)
         assert fault in recipients(stack)
-    assert paid(stack) == sorted([*stand_ins.MISBEHAVIOURS, "charge_then_hang_up"])
+    assert paid(stack) == sorted([*fakes.MISBEHAVIOURS, "charge_then_hang_up"])
 
 
 def test_mail_ends_as_unverified_if_the_provider_is_down_until_its_deadline(start):
@@ -147,14 +147,14 @@ def test_a_missing_or_wrong_key_holds_mail_until_a_good_one_is_stored(start):
     run(stack, minutes=10)
     assert (states(stack), verdict(stack, "ann"), spent(stack)) == (["pending"], None, 0)
 
-    store_key(stack, f"{stand_ins.API_KEY}\n")
+    store_key(stack, f"{fakes.API_KEY}\n")
     run(stack, minutes=30)
     assert recipients(stack) == paid(stack) == ["ann"]
     logs = "".join(stack.logs)
     assert "no key to read" in logs
     assert "the key is wrong" in logs
     assert "wrong-key" not in logs
-    assert stand_ins.API_KEY not in logs
+    assert fakes.API_KEY not in logs
 
 
 def test_a_batch_stops_calling_a_provider_that_keeps_failing(start):
@@ -217,6 +217,6 @@ def test_all_workers_full_batches_fit_a_providers_rate_and_their_threads(name):
 
 def test_the_balance_tells_a_wrong_key(stack):
     assert zerobounce.credits_left(stack.rt) == 10_000
-    store_key(stack, json.dumps({"key": stand_ins.API_KEY}))
+    store_key(stack, json.dumps({"key": fakes.API_KEY}))
     run(stack, minutes=5)
     assert zerobounce.credits_left(stack.rt) == -1

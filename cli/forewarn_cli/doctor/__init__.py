@@ -1,1 +1,1 @@
-"""Checks of what stands between a deploy and the inbox."""
+"""`forewarn doctor`: checks that a deployed stack can deliver mail."""

@@ -1,4 +1,4 @@
-"""Running every check, so that one that cannot be made holds up no other."""
+"""Runs every check and formats the findings. A check that cannot run does not stop the others."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -50,5 +50,5 @@ def lines(finding: Finding) -> Iterator[str]:
 
 def summary(findings: Sequence[Finding]) -> str:
     levels = Counter(finding.level for finding in findings)
-    unmade = f", {levels['error']} not checked" if levels["error"] else ""
-    return f"{plural(levels['fail'], 'problem')}, {plural(levels['warn'], 'warning')}{unmade}."
+    not_checked = f", {levels['error']} not checked" if levels["error"] else ""
+    return f"{plural(levels['fail'], 'problem')}, {plural(levels['warn'], 'warning')}{not_checked}."

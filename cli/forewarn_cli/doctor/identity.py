@@ -1,29 +1,30 @@
-"""The sender's identity in SES, and the DNS records that vouch for its mail."""
+"""The sender's identity in SES, and the DNS records that authenticate its mail."""
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
-from botocore.exceptions import ClientError
 from dns.resolver import NXDOMAIN
 
 from forewarn.adapters import mx
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.address import domain_of
-from forewarn_cli.doctor.finding import Finding
+from forewarn_cli.doctor.finding import Finding, Level
 from forewarn_cli.stack.connection import OPERATOR_SES
 
 Identity = Mapping[str, Any]  # GetEmailIdentity's reply
 
 SPF = "v=spf1 include:amazonses.com ~all"
 ADD = "Add to your DNS:"
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 
 
 def identity(rt: Runtime) -> Iterator[Finding]:
     address = rt.settings.sender.address
     domain = domain_of(address)
-    found = {name: i for name in (address, *_with_parents(domain)) if (i := _identity(rt, name))}
-    verified = [name for name, i in found.items() if i.get("VerifiedForSendingStatus")]
+    found = dict(_identities(rt, [address, *_with_parents(domain)]))
+    verified = [name for name in found if found[name].get("VerifiedForSendingStatus")]
     create = f"Run `aws sesv2 create-email-identity --email-identity {domain}`, then this again."
     if not found:
         yield Finding("identity", "fail", f"SES knows neither {address} nor its domain.", create)
@@ -46,40 +47,39 @@ def dmarc(rt: Runtime) -> Iterator[Finding]:
     domain = domain_of(rt.settings.sender.address)
     wanted = (f'_dmarc.{domain}. TXT "v=DMARC1; p=none"',)
     for name in (f"_dmarc.{parent}" for parent in _with_parents(domain)):
-        records = [text for text in _texts(rt, name) if re.match(r"v\s*=\s*DMARC1\b", text)]
-        policy = records and re.search(r";\s*p\s*=\s*(none|quarantine|reject)\b", records[0], re.I)
+        records = [text for text in _txt_records(rt, name) if re.match(r"v\s*=\s*DMARC1\b", text)]
+        if not records:
+            continue
         if len(records) > 1:
             text = f"{name} has {len(records)} DMARC records, so receivers use none."
             yield Finding("dmarc", "fail", text, "Delete all but one.")
-        elif policy:
+        elif policy := re.search(r";\s*p\s*=\s*(none|quarantine|reject)\b", records[0], re.I):
             yield Finding("dmarc", "ok", f"{name} has the policy {policy[1].lower()}.")
-        elif records:
-            mended = (f'{name}. TXT "v=DMARC1; p=none"',)
-            yield Finding("dmarc", "fail", f"{name} names no policy.", "Replace it with:", mended)
-        if records:
-            return
+        else:
+            fixed = (f'{name}. TXT "v=DMARC1; p=none"',)
+            yield Finding("dmarc", "fail", f"{name} names no policy.", "Replace it with:", fixed)
+        return
     text = f"{domain} has no DMARC record, which Gmail, Yahoo and Outlook ask of bulk senders."
     yield Finding("dmarc", "fail", text, ADD, wanted)
 
 
-def _identity(rt: Runtime, name: str) -> Identity | None:
-    try:
-        return dict(rt.client(OPERATOR_SES).get_email_identity(EmailIdentity=name))
-    except ClientError as error:
-        if error.response["Error"].get("Code") != "NotFoundException":
-            raise
-        return None
+def _identities(rt: Runtime, names: list[str]) -> Iterator[tuple[str, Identity]]:
+    client = rt.client(OPERATOR_SES)
+    for name in names:
+        with suppress(client.exceptions.NotFoundException):
+            yield name, client.get_email_identity(EmailIdentity=name)
 
 
 def _dkim(rt: Runtime, domain: str, dkim: Identity) -> Finding:
-    status, zone = dkim.get("Status", "NOT_STARTED"), dkim.get("SigningHostedZone")
+    status = dkim.get("Status", "NOT_STARTED")
+    zone = dkim.get("SigningHostedZone") or "dkim.amazonses.com"
     is_own_key = dkim.get("SigningAttributesOrigin") == "EXTERNAL"
     missing = []
     for token in dkim.get("Tokens", ()):
-        name, target = f"{token}._domainkey.{domain}", f"{token}.{zone or 'dkim.amazonses.com'}."
-        if is_own_key and not any("p=" in text for text in _texts(rt, name)):
+        name, target = f"{token}._domainkey.{domain}", f"{token}.{zone}."
+        if is_own_key and not any("p=" in text for text in _txt_records(rt, name)):
             missing.append(f'{name}. TXT "p=YOUR-PUBLIC-KEY"')
-        elif not is_own_key and target.lower() not in map(str.lower, _ask(rt, name, "CNAME")):
+        elif not is_own_key and target.lower() not in map(str.lower, _lookup(rt, name, "CNAME")):
             missing.append(f"{name}. CNAME {target}")
     if missing:
         return Finding("dkim", "fail", f"{domain} lacks DKIM records.", ADD, tuple(missing))
@@ -115,18 +115,19 @@ def _mail_from(rt: Runtime, identity_name: str, settings: Identity) -> Iterator[
         text = "MAIL FROM is Amazon's: SPF passes, but only DKIM counts for DMARC."
         yield Finding("mail_from", "warn", text, f"Run `{use}`. {ADD}", (mx, spf))
         return
-    level = "fail" if settings.get("BehaviorOnMxFailure") == "REJECT_MESSAGE" else "warn"
-    if [record.split()[-1].lower() for record in _ask(rt, name, "MX")] != [host]:
+    level: Level = "fail" if settings.get("BehaviorOnMxFailure") == "REJECT_MESSAGE" else "warn"
+    if [record.split()[-1].lower() for record in _lookup(rt, name, "MX")] != [host]:
         yield Finding("mail_from", level, f"{name} needs this one MX record.", ADD, (mx,))
     elif (status := settings.get("MailFromDomainStatus")) != "SUCCESS":
         fix = f"Start again: {use}" if status == "FAILED" else "Wait; SES may take up to 72 hours."
         yield Finding("mail_from", level, f"SES has not accepted {name} ({status}).", fix)
     else:
         yield Finding("mail_from", "ok", f"Bounces return to {name}.")
-    yield _spf(name, [text for text in _texts(rt, name) if text.lower().startswith("v=spf1")], spf)
+    yield _spf(rt, name, spf)
 
 
-def _spf(name: str, records: list[str], wanted: str) -> Finding:
+def _spf(rt: Runtime, name: str, wanted: str) -> Finding:
+    records = [text for text in _txt_records(rt, name) if text.lower().startswith("v=spf1")]
     if not records:
         return Finding("spf", "fail", f"{name} has no SPF record.", ADD, (wanted,))
     if len(records) > 1:
@@ -135,9 +136,9 @@ def _spf(name: str, records: list[str], wanted: str) -> Finding:
     terms = records[0].split()
     if {"include:amazonses.com", "+include:amazonses.com"} & set(map(str.lower, terms)):
         return Finding("spf", "ok", f"{name} lets SES send.")
-    mended = " ".join([terms[0], "include:amazonses.com", *terms[1:]])
+    fixed = " ".join([terms[0], "include:amazonses.com", *terms[1:]])
     text = f"The SPF record of {name} does not name SES."
-    return Finding("spf", "fail", text, "Replace it with:", (f'{name}. TXT "{mended}"',))
+    return Finding("spf", "fail", text, "Replace it with:", (f'{name}. TXT "{fixed}"',))
 
 
 def _with_parents(domain: str) -> list[str]:
@@ -145,12 +146,12 @@ def _with_parents(domain: str) -> list[str]:
     return [".".join(labels[start:]) for start in range(len(labels) - 1)]
 
 
-def _texts(rt: Runtime, name: str) -> list[str]:
+def _txt_records(rt: Runtime, name: str) -> list[str]:
     """A long TXT record comes as several quoted pieces."""
-    return ["".join(re.findall(r'"((?:[^"\\]|\\.)*)"', text)) for text in _ask(rt, name, "TXT")]
+    return ["".join(_QUOTED.findall(text)) for text in _lookup(rt, name, "TXT")]
 
 
-def _ask(rt: Runtime, name: str, kind: str) -> list[str]:
+def _lookup(rt: Runtime, name: str, kind: str) -> list[str]:
     try:
         return mx.lookup(rt, name, kind)
     except NXDOMAIN:

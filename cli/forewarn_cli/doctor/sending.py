@@ -1,4 +1,4 @@
-"""The SES account, and a mail's whole way there and back."""
+"""The SES account, and a test mail whose event must come back."""
 
 import math
 import time
@@ -31,13 +31,12 @@ def account(rt: Runtime) -> Iterator[Finding]:
     if reply.get("ProductionAccessEnabled"):
         yield Finding("sandbox", "ok", "The account has production access.")
     else:
-        yield Finding(
-            "sandbox",
-            "fail",
-            "The account is in SES's sandbox, which mails only verified addresses.",
+        text = "The account is in SES's sandbox, which mails only verified addresses."
+        fix = (
             "Ask for production access: aws sesv2 put-account-details --production-access-enabled "
-            "--mail-type TRANSACTIONAL --website-url https://YOUR-SITE",
+            "--mail-type TRANSACTIONAL --website-url https://YOUR-SITE"
         )
+        yield Finding("sandbox", "fail", text, fix)
     yield _quota(rt, ses.limits_in(reply))
 
 
@@ -50,22 +49,18 @@ def round_trip(rt: Runtime, wait_seconds: int) -> Iterator[Finding]:
     if outcome.result != "accepted":
         what = "gave no answer to" if outcome.result == "unknown" else "refused"
         text = f"SES {what} a mail to its simulator: {outcome.detail}"
-        fix = "Mend what is reported above, check your own right to ses:SendEmail, and try again."
+        fix = "Fix what is reported above, check your IAM permission ses:SendEmail, and try again."
         yield Finding("round_trip", "fail", text, fix)
-    elif _hear_event(rt, before, sent_at, wait_seconds):
-        yield Finding(
-            "round_trip", "ok", "SES took a mail to its simulator, and its events arrive."
-        )
+    elif _await_event(rt, before, sent_at, wait_seconds):
+        text = "SES took a mail to its simulator, and its events arrive."
+        yield Finding("round_trip", "ok", text)
     else:
-        yield Finding(
-            "round_trip",
-            "fail",
-            f"SES took a mail to its simulator, but no event came in {wait_seconds} seconds.",
-            "Try a longer --wait; then see docs/runbook.md#events-not-arriving",
-        )
+        text = f"SES took a mail to its simulator, but no event came in {wait_seconds} seconds."
+        fix = "Try a longer --wait; then see docs/runbook.md#events-not-arriving"
+        yield Finding("round_trip", "fail", text, fix)
 
 
-def _hear_event(rt: Runtime, before: datetime | None, sent_at: datetime, seconds: int) -> bool:
+def _await_event(rt: Runtime, before: datetime | None, sent_at: datetime, seconds: int) -> bool:
     """Any newer event proves the path, and does so even if this machine's clock is wrong."""
     with terminal.progress("Waiting for SES's event", seconds) as waited:
         for second in range(seconds):

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from botocore.exceptions import ClientError
-
 from forewarn.adapters import control_store, secret_store
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.validators import zerobounce
@@ -43,18 +41,20 @@ def scan(rt: Runtime) -> Iterator[Finding]:
 def alarms(rt: Runtime) -> Iterator[Finding]:
     topic = rt.names["ALARM_TOPIC"]
     pages = rt.client("sns").get_paginator("list_subscriptions_by_topic").paginate(TopicArn=topic)
-    listed = [entry for page in pages for entry in page["Subscriptions"]]
-    # The address of another kind of subscriber, such as a webhook, may hold a key.
-    names = [
-        (e["Endpoint"] if e["Protocol"] == "email" else e["Protocol"], e["SubscriptionArn"])
-        for e in listed
-    ]
+    confirmed, pending = [], []
+    for entry in pages.search("Subscriptions"):
+        # The address of another kind of subscriber, such as a webhook, may hold a key.
+        name = entry["Endpoint"] if entry["Protocol"] == "email" else entry["Protocol"]
+        if entry["SubscriptionArn"].startswith("arn:"):
+            confirmed.append(name)
+        elif entry["SubscriptionArn"] == "PendingConfirmation":
+            pending.append(name)
     again = (
         f"aws sns subscribe --topic-arn {topic} --protocol email --notification-endpoint ADDRESS"
     )
-    if confirmed := [name for name, arn in names if arn.startswith("arn:")]:
+    if confirmed:
         yield Finding("alarms", "ok", f"Alarms go to {', '.join(confirmed)}.")
-    elif pending := [name for name, arn in names if arn == "PendingConfirmation"]:
+    elif pending:
         text = f"Alarms reach nobody: {', '.join(pending)} has not confirmed."
         yield Finding("alarms", "fail", text, f"Follow the link that AWS mailed, or run: {again}")
     else:
@@ -64,7 +64,8 @@ def alarms(rt: Runtime) -> Iterator[Finding]:
 def concurrency(rt: Runtime) -> Iterator[Finding]:
     limit = rt.client("lambda").get_account_settings()["AccountLimit"]
     free = limit["UnreservedConcurrentExecutions"]
-    wanted = SPARE_WORKERS + sum(int(n) for k, n in rt.names.items() if k.endswith("_CONCURRENCY"))
+    ceilings = [int(value) for name, value in rt.names.items() if name.endswith("_CONCURRENCY")]
+    wanted = SPARE_WORKERS + sum(ceilings)
     text = f"Lambda runs {free:,} functions at once here; the stack may use {wanted:,}."
     if free >= wanted:
         yield Finding("concurrency", "ok", text)
@@ -97,7 +98,7 @@ def content(rt: Runtime) -> Iterator[Finding]:
     try:
         on_disk = checked_settings(rt.content)
     except BadContent as error:
-        yield Finding("content", "fail", str(error), "Mend it, then try `forewarn preview`.")
+        yield Finding("content", "fail", str(error), "Fix it, then try `forewarn preview`.")
         return
     yield Finding("content", "ok", f"The settings and templates in {folder} render.")
     if replace(on_disk, source="") != replace(rt.settings, source=""):
@@ -114,9 +115,7 @@ def _zerobounce(rt: Runtime, budget_left: int) -> Finding:
     store = f"aws secretsmanager put-secret-value --secret-id {secret} --secret-string file://KEY"
     try:
         secret_store.read(rt, "VALIDATOR_SECRET")
-    except ClientError as error:
-        if error.response["Error"].get("Code") != "ResourceNotFoundException":
-            raise
+    except rt.client("secretsmanager").exceptions.ResourceNotFoundException:
         return Finding("validator", "fail", "No ZeroBounce key is stored.", store)
     balance = zerobounce.credits_left(rt)
     if balance < 0:

@@ -44,7 +44,7 @@ class Function:
 @cache
 def raw() -> dict[str, Any]:
     """The template as written, with `!Ref X` as `{"Ref": "X"}` and so on."""
-    loader: Any = type("Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {})
+    loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # no other code here reads YAML
     loader.add_multi_constructor("!", lambda _, tag, node: {tag: node.value})
     return dict(yaml.load((ROOT / "template.yaml").read_text("utf-8"), loader))
 

@@ -1,4 +1,4 @@
-"""Failures that a command expects, each told in one line with its remedy."""
+"""Failures that a command expects, each explained in one line with its fix."""
 
 from botocore import exceptions as aws
 
@@ -28,17 +28,15 @@ SIGN_IN = "sign in (`aws configure` or `aws sso login`), or pass --profile or --
 
 
 def explain(error: Exception) -> str:
-    """One line with the cause and the remedy."""
+    """One line with the cause and the fix."""
     if isinstance(error, aws.ClientError):
         code = error.response["Error"].get("Code", "")
-        words = error.response["Error"].get("Message", code)
+        text = error.response["Error"].get("Message", code)
         if "AccessDenied" in code or "Authoriz" in code:
-            return (
-                f"AWS refused {error.operation_name}; allow it in IAM, or pass --profile: {words}"
-            )
+            return f"AWS refused {error.operation_name}; allow it in IAM, or pass --profile: {text}"
         if "Token" in code or code in ("UnrecognizedClientException", "SignatureDoesNotMatch"):
             return f"AWS does not accept these credentials ({code}); {SIGN_IN}"
-        return f"{telemetry.describe(error)}: {words}"
+        return f"{telemetry.describe(error)}: {text}"
     if isinstance(error, aws.NoRegionError):
         return "no AWS region is set; pass --region, or --local for the local stack"
     if isinstance(error, _NOT_SIGNED_IN):

@@ -1,4 +1,4 @@
-"""Writing files that hold people's data: whole or not at all, and for their owner's eyes only."""
+"""Writing files that hold people's data: atomically, and readable only by their owner."""
 
 import csv
 import os

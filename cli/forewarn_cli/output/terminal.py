@@ -21,12 +21,12 @@ _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 
 
 def plain(value: object) -> str:
-    """Text that a terminal will show and not obey."""
+    """Text with its control characters escaped, so that a terminal only shows it."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(value))
 
 
 def one_row(value: object) -> str:
-    """Text that cannot pass for more lines of output."""
+    """As `plain`, with line breaks escaped too."""
     return plain(value).replace("\n", "\\n")
 
 

@@ -36,7 +36,7 @@ THREADS = 16
 # SDK's other modes stop retrying once many requests have been throttled.
 BULK_RETRIES = {"total_max_attempts": 12, "mode": "legacy"}
 OPERATOR_SES = "sesv2:operator"  # unlike the sender's client it retries: SES answers once a second
-# The stack's parameters that `doctor` weighs. They are kept beside its outputs.
+# The stack's parameters that `doctor` checks. They are kept beside its outputs.
 WORKER_LIMITS = (
     "SendConcurrency",
     "UrgentConcurrency",
@@ -53,18 +53,14 @@ def _option(flag: str, text: str, metavar: str | None = None) -> Any:
 class Target:
     """The flags that name a stack."""
 
-    stack: Annotated[
-        str | None, _option("--stack", "Its name. Default: the one in samconfig.toml.")
-    ] = None
+    stack: Annotated[str | None, _option("--stack", "Its name. Default: samconfig.toml's.")] = None
     profile: Annotated[str | None, _option("--profile", "The AWS profile.")] = None
     region: Annotated[str | None, _option("--region", "The AWS region.")] = None
-    local: Annotated[str | None, _option("--local", "Use `forewarn local` at this URL.", "URL")] = (
-        None
-    )
+    local: Annotated[str | None, _option("--local", "That of `forewarn local`.", "URL")] = None
 
 
 def connect(target: Target, bulk: bool = False) -> Runtime:
-    """A runtime with the stack's settings and no deadline. With `bulk` it outwaits throttling."""
+    """A runtime with the stack's settings and no deadline. With `bulk` it retries for longer."""
     if target.local and (target.stack or target.profile or target.region):
         raise BadInput("--local cannot be given with --stack, --profile or --region")
     rt = _local(target.local.rstrip("/"), bulk) if target.local else _deployed(target, bulk)
@@ -79,10 +75,8 @@ def operator_runtime(
     folders: Folders,
     bulk: bool = False,
 ) -> Runtime:
-    return replace(
-        _runtime_without_settings(make_client, outputs, folders, bulk),
-        settings=load_settings(folders[0]),
-    )
+    rt = _runtime_without_settings(make_client, outputs, folders, bulk)
+    return replace(rt, settings=load_settings(folders[0]))
 
 
 def local_session() -> Any:
@@ -102,7 +96,7 @@ def _runtime_without_settings(
     bulk: bool,
     now: Callable[[], datetime] = wiring.now,
 ) -> Runtime:
-    """Without the settings on disk: a half-edited forewarn.toml must not stand in `pause`'s way."""
+    """Without the settings on disk: a half-edited forewarn.toml must not block `pause`."""
     names = {re.sub("(?<=.)(?=[A-Z])", "_", key).upper(): value for key, value in outputs.items()}
     clients = wiring.clients(make_client, dynamodb={"retries": BULK_RETRIES} if bulk else {})
     return Runtime(clients, names, Settings(Mailbox("")), folders, now, NEVER, THREADS)
@@ -124,11 +118,13 @@ def _local(url: str, bulk: bool) -> Runtime:
     except (OSError, HTTPException, ValueError, KeyError, TypeError):
         raise BadInput(f"no local stack answers at {url}; start one: forewarn local") from None
     ahead: timedelta = then - wiring.now()
-    now = (lambda: then) if about["frozen"] else (lambda: wiring.now() + ahead)
+
+    def now() -> datetime:
+        return then if about["frozen"] else wiring.now() + ahead
+
     make_client = partial(local_session().client, endpoint_url=url)
-    return _runtime_without_settings(
-        make_client, about["outputs"], tuple(map(Path, about["content"])), bulk, now
-    )
+    folders = tuple(map(Path, about["content"]))
+    return _runtime_without_settings(make_client, about["outputs"], folders, bulk, now)
 
 
 def _deployed(target: Target, bulk: bool) -> Runtime:
@@ -152,13 +148,11 @@ def _deployed(target: Target, bulk: bool) -> Runtime:
     outputs = {entry["OutputKey"]: entry["OutputValue"] for entry in found.get("Outputs", [])}
     if "ControlTable" not in outputs:
         raise BadInput(f"stack {name!r} is not a finished Forewarn stack ({found['StackStatus']})")
-    given = {
-        entry["ParameterKey"]: entry["ParameterValue"] for entry in found.get("Parameters", [])
-    }
-    outputs |= {key: given[key] for key in WORKER_LIMITS if key in given}
-    return _runtime_without_settings(
-        session.client, {**outputs, "StackName": name}, content_folders(None), bulk
-    )
+    for entry in found.get("Parameters", []):
+        if entry["ParameterKey"] in WORKER_LIMITS:
+            outputs[entry["ParameterKey"]] = entry["ParameterValue"]
+    outputs["StackName"] = name
+    return _runtime_without_settings(session.client, outputs, content_folders(None), bulk)
 
 
 def _samconfig() -> dict[str, Any]:

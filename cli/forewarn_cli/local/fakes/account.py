@@ -1,4 +1,4 @@
-"""Stand-ins for the parts of an AWS account that only `doctor` asks about.
+"""Fakes of the parts of an AWS account that only `doctor` asks about.
 
 Unless told otherwise, the account is ready: every domain is verified, with its DNS records set.
 """
@@ -24,8 +24,8 @@ class FakeAccount:
 
 def email_identity(account: FakeAccount, dns: Dns, name: str) -> Reply:
     is_address = "@" in name
-    unusual = account.identities.get(name, None if is_address else {})
-    if unusual is None:
+    overrides = account.identities.get(name, None if is_address else {})
+    if overrides is None:
         return aws_error(404, "NotFoundException", f"Email identity <{name}> does not exist.")
     identity: dict[str, Any] = {"VerifiedForSendingStatus": True, "DkimAttributes": {}}
     if not is_address:
@@ -41,7 +41,7 @@ def email_identity(account: FakeAccount, dns: Dns, name: str) -> Reply:
             "MailFromDomainStatus": "SUCCESS",
             "BehaviorOnMxFailure": "USE_DEFAULT_VALUE",
         }
-    return json_reply(200, identity | unusual)
+    return json_reply(200, identity | overrides)
 
 
 def lambda_settings(account: FakeAccount) -> Reply:
@@ -57,7 +57,7 @@ def is_for_sns(request: Request) -> bool:
 def sns(account: FakeAccount, request: Request) -> Reply:
     action = "ListSubscriptionsByTopic"
     if parse_qs(request.body.decode(errors="replace")).get("Action") != [action]:
-        error = "<Code>InvalidAction</Code><Message>the SNS stand-in has no such action</Message>"
+        error = "<Code>InvalidAction</Code><Message>the SNS fake has no such action</Message>"
         return _xml(400, f"<ErrorResponse><Error>{error}</Error></ErrorResponse>")
     pending = account.alarm_subscription == "pending"
     arn = "PendingConfirmation" if pending else "arn:aws:sns:::AlarmTopic:1"

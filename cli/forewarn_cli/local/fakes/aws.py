@@ -10,12 +10,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 from unittest.mock import patch
 
 from moto.core.exceptions import JsonRESTError
 from moto.core.request import Request as MotoRequest
-from moto.core.utils import camelcase_to_underscores
+from moto.core.utils import camelcase_to_underscores, method_names_from_class
 from moto.dynamodb.models import dynamodb_backends
 from moto.dynamodb.responses import DynamoHandler
 from moto.secretsmanager.models import secretsmanager_backends
@@ -39,8 +40,9 @@ _HANDLERS: dict[str, Any] = {
     "sqs": SQSResponse,
     "secretsmanager": SecretsManagerResponse,
 }
-_PLAIN = {"TableName", "Key", "ConsistentRead"}
-_PLAIN |= {"Item", "ConditionExpression", "ExpressionAttributeValues"}
+_SHORTCUT_KEYS = {"TableName", "Key", "ConsistentRead"}
+_SHORTCUT_KEYS |= {"Item", "ConditionExpression", "ExpressionAttributeValues"}
+_method_names = cache(method_names_from_class)
 
 
 @dataclass(frozen=True)
@@ -57,29 +59,30 @@ def create() -> Aws:
     for name, table in template.resources("DynamoDB::Table").items():
         keys = ("KeySchema", "AttributeDefinitions", "GlobalSecondaryIndexes", "BillingMode")
         shape = {key: table[key] for key in keys if key in table}
-        _must(aws, "DynamoDB_20120810.CreateTable", TableName=name, **shape)
+        _call(aws, "DynamoDB_20120810.CreateTable", TableName=name, **shape)
     queues = template.resources("SQS::Queue")
     for name in sorted(queues, key=lambda name: "RedrivePolicy" in queues[name]):
         attributes = {key: json.dumps(value) for key, value in queues[name].items()}
-        _must(aws, "AmazonSQS.CreateQueue", QueueName=name, Attributes=attributes)
+        _call(aws, "AmazonSQS.CreateQueue", QueueName=name, Attributes=attributes)
     for name, secret in template.resources("SecretsManager::Secret").items():
         value = LINK_KEY if "GenerateSecretString" in secret else API_KEY
-        _must(aws, "secretsmanager.CreateSecret", Name=name, SecretString=value)
+        _call(aws, "secretsmanager.CreateSecret", Name=name, SecretString=value)
     return aws
 
 
 @contextmanager
 def quick_queues() -> Iterator[None]:
-    """moto counts a whole queue for each message that goes in or out: seconds for one batch."""
-    every: Any = vars(sqs.Queue)["attributes"].fget
+    """Skip work that moto repeats: it counts a whole queue for each message, for example."""
+    all_attributes: Any = vars(sqs.Queue)["attributes"].fget
 
     def attributes(backend: Any, name: str, wanted: list[str] | None) -> Any:
         queue = backend.get_queue(name)
         if not wanted or "All" in wanted:
-            return every(queue)
+            return all_attributes(queue)
         return {key: getattr(queue, camelcase_to_underscores(key), None) for key in wanted}
 
     with (
+        patch("moto.core.responses.method_names_from_class", _method_names),
         patch.object(sqs.Queue, "attributes", {}),
         patch.object(sqs.SQSBackend, "get_queue_attributes", attributes),
         patch.object(sqs, "unix_time_millis", lambda: time.time() * 1000),
@@ -100,7 +103,7 @@ def answer(aws: Aws, target: str, body: bytes) -> Reply:
             body = json.dumps({**request, "WaitTimeSeconds": 0}).encode()
         reply = _shortcut(operation, request) or _moto(SERVICES[prefix], target, body)
         if reply.status == 200 and SERVICES[prefix] == "dynamodb":
-            _index(aws, operation, request)
+            _update_indexes(aws, operation, request)
         return reply
 
 
@@ -114,10 +117,12 @@ def expire(aws: Aws) -> None:
     """Delete the items whose time to live is over, as DynamoDB does within days."""
     for name, table in template.resources("DynamoDB::Table").items():
         attribute = table.get("TimeToLiveSpecification", {}).get("AttributeName")
+        if not attribute:
+            continue
         key = table["KeySchema"][0]["AttributeName"]
-        for item in items(aws, name) if attribute else ():
+        for item in items(aws, name):
             if attribute in item and float(item[attribute]["N"]) < now().timestamp():
-                _must(aws, "DynamoDB_20120810.DeleteItem", TableName=name, Key={key: item[key]})
+                _call(aws, "DynamoDB_20120810.DeleteItem", TableName=name, Key={key: item[key]})
 
 
 def push(aws: Aws, queue: str, body: str) -> None:
@@ -151,16 +156,16 @@ def acknowledge(aws: Aws, queue: str, records: list[Item]) -> None:
 def bodies(aws: Aws, queue: str) -> list[str]:
     """Everything in a queue, visible or not."""
     with aws.lock:
-        return [message.body for message in _held(queue)]
+        return [message.body for message in _messages_in(queue)]
 
 
 def next_visible(aws: Aws, queue: str) -> datetime | None:
     with aws.lock:
-        soonest = min((message.visible_at for message in _held(queue)), default=None)
+        soonest = min((message.visible_at for message in _messages_in(queue)), default=None)
     return None if soonest is None else datetime.fromtimestamp((soonest + 2) / 1000, UTC)
 
 
-def _held(name: str) -> list[Any]:
+def _messages_in(name: str) -> list[Any]:
     # moto keeps a message past its retention, where it blocks those behind it.
     queue = _backend(sqs_backends).get_queue(name)
     oldest = (now().timestamp() - queue.message_retention_period) * 1000
@@ -168,24 +173,24 @@ def _held(name: str) -> list[Any]:
     return list(queue._messages)
 
 
-def _index(aws: Aws, operation: str, request: Item) -> None:
+def _update_indexes(aws: Aws, operation: str, request: Item) -> None:
     table = request.get("TableName", "")
     if "GlobalSecondaryIndexes" not in template.resources("DynamoDB::Table").get(table, {}):
         return
     if operation == "PutItem":
-        indexes.note_write(aws.indexes, table, request["Item"]["pk"]["S"], request["Item"])
+        indexes.record_write(aws.indexes, table, request["Item"]["pk"]["S"], request["Item"])
     elif operation in ("UpdateItem", "DeleteItem"):
         item = _backend(dynamodb_backends).get_item(table, request["Key"])
         attributes = item.to_json()["Attributes"] if item else {}
-        indexes.note_write(aws.indexes, table, request["Key"]["pk"]["S"], attributes)
+        indexes.record_write(aws.indexes, table, request["Key"]["pk"]["S"], attributes)
 
 
 def _shortcut(operation: str, request: Item) -> Reply | None:
     """Plain gets and puts, straight on moto's tables: its HTTP layer is most of a run's time.
 
-    None for anything else, and for any refusal, which that layer then words as AWS does.
+    None for anything else, and for any refusal, so that moto answers it as AWS does.
     """
-    if operation not in ("GetItem", "PutItem") or not request.keys() <= _PLAIN:
+    if operation not in ("GetItem", "PutItem") or not request.keys() <= _SHORTCUT_KEYS:
         return None
     if not (request.get("Key") or request.get("Item", {})).get("pk", {}).get("S"):
         return None
@@ -215,7 +220,7 @@ def _moto(service: str, target: str, body: bytes) -> Reply:
     return Reply(status, kept, content.encode() if isinstance(content, str) else content)
 
 
-def _must(aws: Aws, target: str, **request: object) -> None:
+def _call(aws: Aws, target: str, **request: object) -> None:
     reply = answer(aws, target, json.dumps(request).encode())
     if reply.status != 200:
         raise RuntimeError(f"{target} failed on the local stack: {reply.body.decode()}")

@@ -1,4 +1,4 @@
-"""A DNS server on loopback that judges a domain by its first label.
+"""A DNS server on loopback whose answers depend on a domain's first label.
 
 `nomail` does not exist, `nullmx` takes no mail, `nomx` has only an address, and `bare` has nothing.
 Every other domain has a mail exchanger.

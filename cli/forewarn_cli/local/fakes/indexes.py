@@ -5,7 +5,7 @@ as DynamoDB's do, and tell the clock when something next falls due.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -28,7 +28,7 @@ class Indexes:
     unseen: dict[tuple[str, str], tuple[datetime, Item]] = field(default_factory=dict)
 
 
-def note_write(indexes: Indexes, table: str, key: str, item: Item) -> None:
+def record_write(indexes: Indexes, table: str, key: str, item: Item) -> None:
     """`item` is empty for a deletion."""
     indexes.writes += 1
     indexes.unseen[table, key] = (now() + indexes.lag(), item)
@@ -38,8 +38,8 @@ def note_write(indexes: Indexes, table: str, key: str, item: Item) -> None:
 def query(indexes: Indexes, request: Item) -> Item | None:
     """None for a query of another shape, which is moto's to answer."""
     index, bounds = request.get("IndexName", ""), request.get("ExpressionAttributeValues", {})
-    ours = request.get("KeyConditionExpression") == CONDITIONS.get(index, False)
-    if not ours or "FilterExpression" in request or request.get("ConsistentRead"):
+    is_known = (index, request.get("KeyConditionExpression")) in CONDITIONS.items()
+    if not is_known or "FilterExpression" in request or request.get("ConsistentRead"):
         return None
     _catch_up(indexes)
     until = float(bounds[":s"]["N"]) if index == "due" else 0
@@ -62,17 +62,14 @@ def query(indexes: Indexes, request: Item) -> Item | None:
 def due_around(indexes: Indexes, moment: datetime) -> tuple[bool, datetime | None]:
     """Whether anything was due by `moment`, and the first thing that the scan sees after it."""
     _catch_up(indexes)
-    times, limit = list(_due_times(indexes)), moment.timestamp()
+    partitions = (p for (_, index, _), p in indexes.partitions.items() if index == "due")
+    times = [due for partition in partitions for due in partition.values()]
+    limit = moment.timestamp()
     later = min((due for due in times if due > limit), default=None)
     upcoming = [at for at, _ in indexes.unseen.values()]
-    upcoming += [datetime.fromtimestamp(later, UTC)] if later else []
-    return min(times, default=limit + 1) <= limit, min(upcoming, default=None)
-
-
-def _due_times(indexes: Indexes) -> Iterator[float]:
-    for (_, index, _), partition in indexes.partitions.items():
-        if index == "due":
-            yield from partition.values()
+    if later:
+        upcoming.append(datetime.fromtimestamp(later, UTC))
+    return any(due <= limit for due in times), min(upcoming, default=None)
 
 
 def _catch_up(indexes: Indexes) -> None:

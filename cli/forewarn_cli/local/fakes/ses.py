@@ -1,6 +1,6 @@
-"""A strict stand-in for SES v2's sending: it enforces rate and quota, and publishes events.
+"""A strict fake of SES v2's sending: it enforces rate and quota, and publishes events.
 
-It judges a recipient by how the address begins: bounce, softbounce and complaint get that event.
+An address that starts with bounce, softbounce or complaint gets that event.
 """
 
 import bisect
@@ -61,7 +61,7 @@ class Ses:
     probes: list[Accepted] = field(default_factory=list)  # mail to the mailbox simulator
     counts: Counter[str] = field(default_factory=Counter)  # requests, and faults by name
     events: list[tuple[datetime, int, str]] = field(default_factory=list)  # a heap, by arrival
-    bucket: tuple[float, datetime | None] = (0, None)  # requests in hand, and as of when
+    bucket: tuple[float, datetime | None] = (0, None)  # token bucket: tokens, and as of when
     lock: threading.RLock = field(default_factory=threading.RLock)
 
 
@@ -73,16 +73,18 @@ def send_email(ses: Ses, http: Request) -> Reply | None:
         if refusal := _invalid(ses, request):
             return refusal
         to = ses_mail.address_in(request["Destination"]["ToAddresses"][0])
-        if over := misbehaviour if misbehaviour in REFUSALS else _over_limit(ses, to):
-            ses.counts[over] += 1
-            return REFUSALS[over]
+        if misbehaviour not in REFUSALS:
+            misbehaviour = _over_limit(ses, to) or misbehaviour
         if misbehaviour:
             ses.counts[misbehaviour] += 1
+        if misbehaviour in REFUSALS:
+            return REFUSALS[misbehaviour]
         tags = {tag["Name"]: tag["Value"] for tag in request.get("EmailTags", [])}
         accepted = Accepted(str(uuid.uuid4()), now(), to, tags, request)
         (ses.probes if to.endswith(SIMULATOR) else ses.mail).append(accepted)
-        for kind, details in _events_for(to) if request.get("ConfigurationSetName") else ():
-            publish(ses, accepted, kind, details)
+        if request.get("ConfigurationSetName"):
+            for kind, details in _events_for(to):
+                publish(ses, accepted, kind, details)
     ses.before_reply(accepted)
     return AFTER_ACCEPTING.get(misbehaviour, json_reply(200, {"MessageId": accepted.ses_id}))
 
@@ -141,8 +143,8 @@ def _invalid(ses: Ses, request: dict[str, Any]) -> Reply | None:
         return aws_error(404, "NotFoundException", f"Configuration set <{name}> does not exist.")
     to = request["Destination"]["ToAddresses"][0]
     if ses.verified is not None and to not in ses.verified and not to.endswith(SIMULATOR):
-        words = f"Email address is not verified. The following identities failed the check: {to}"
-        return aws_error(400, "MessageRejected", words)
+        text = f"Email address is not verified. The following identities failed the check: {to}"
+        return aws_error(400, "MessageRejected", text)
     return None
 
 
@@ -150,16 +152,18 @@ def _over_limit(ses: Ses, to: str) -> str:
     if not to.endswith(SIMULATOR) and 0 <= ses.per_day <= sent_today(ses):
         return "quota"
     # A bucket that holds one second's worth, since SES lets a brief burst pass.
-    (held, as_of), moment = ses.bucket, now()
+    (tokens, as_of), moment = ses.bucket, now()
     earned = (moment - as_of).total_seconds() * ses.per_second if as_of else ses.per_second
-    held = min(max(1.0, ses.per_second), held + earned)
-    ses.bucket = (held - 1 if held >= 1 else held, moment)
-    return "" if held >= 1 else "throttle"
+    tokens = min(max(1.0, ses.per_second), tokens + earned)
+    if tokens < 1:
+        return "throttle"
+    ses.bucket = (tokens - 1, moment)
+    return ""
 
 
 def _events_for(to: str) -> list[tuple[str, dict[str, Any]]]:
-    def bounce(kind: str, subtype: str, words: str) -> tuple[str, dict[str, Any]]:
-        report = {"emailAddress": to, "diagnosticCode": words}
+    def bounce(kind: str, subtype: str, text: str) -> tuple[str, dict[str, Any]]:
+        report = {"emailAddress": to, "diagnosticCode": text}
         details = {"bounceType": kind, "bounceSubType": subtype, "bouncedRecipients": [report]}
         return "Bounce", details
 

@@ -24,7 +24,7 @@ def fault_in(request: dict[str, Any]) -> str | None:
     simple = request.get("Content", {}).get("Simple")
     recipients = request.get("Destination", {}).get("ToAddresses", [])
     if not simple or len(recipients) != 1:
-        return "the stand-in takes Simple content for one recipient"
+        return "the fake takes Simple content for one recipient"
     mailboxes = [request.get("FromEmailAddress", ""), *request.get("ReplyToAddresses", [])]
     headers = [(header["Name"], header["Value"]) for header in simple.get("Headers", [])]
     texts = [simple["Subject"], *simple["Body"].values()]
@@ -56,13 +56,13 @@ def address_in(mailbox: str) -> str:
 def headers_of(request: dict[str, Any], ses_id: str, at: datetime) -> dict[str, str]:
     simple = request["Content"]["Simple"]
     subject = simple["Subject"]["Data"]
+    if not subject.isascii():
+        subject = Header(subject, "utf-8").encode(linesep="\r\n")
     headers = {
         "From": request["FromEmailAddress"],
         "To": request["Destination"]["ToAddresses"][0],
         "Reply-To": ", ".join(request.get("ReplyToAddresses", [])),
-        "Subject": subject
-        if subject.isascii()
-        else Header(subject, "utf-8").encode(linesep="\r\n"),
+        "Subject": subject,
         "Date": format_datetime(at),
         "Message-ID": f"<{ses_id}@email.amazonses.com>",
         **{header["Name"]: header["Value"] for header in simple.get("Headers", [])},

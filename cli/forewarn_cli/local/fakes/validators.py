@@ -1,6 +1,6 @@
-"""Stand-ins for SES's address insights and ZeroBounce v2. They keep their own count of fees.
+"""Fakes of SES's address insights and ZeroBounce v2. They keep their own count of fees.
 
-Both judge an address by how it begins: invalid, risky and inconclusive get that verdict.
+An address that starts with invalid, risky or inconclusive gets that verdict.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""HTTP as the stand-ins see it, and a loopback server that speaks it."""
+"""HTTP as the fakes see it, and a loopback server that speaks it."""
 
 import json
 import sys
@@ -44,31 +44,26 @@ def aws_error(status: int, code: str, message: str) -> Reply:
 def serving(route: Route, port: int = 0) -> Iterator[str]:
     """Serve on 127.0.0.1, and yield the URL."""
 
-    def handle(handler: Any) -> None:
-        reply = _answer(handler, route)
-        if reply is None:
-            handler.close_connection = True
-            return
-        handler.send_response(reply.status)
-        for name, value in {**reply.headers, "Content-Length": str(len(reply.body))}.items():
-            handler.send_header(name, value)
-        handler.end_headers()
-        handler.wfile.write(b"" if handler.command == "HEAD" else reply.body)
+    class Handler(BaseHTTPRequestHandler):  # http.server is configured only by subclassing
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
 
-    def report(server: Any, *request: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # the client left, or was killed
-            ThreadingHTTPServer.handle_error(server, *request)
+        def do_GET(self) -> None:
+            _respond(self, _answer(self, route))
 
-    methods = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
-    handler = type(
-        "Handler",
-        (BaseHTTPRequestHandler,),
-        {f"do_{method}": handle for method in methods}
-        | {"protocol_version": "HTTP/1.1", "disable_nagle_algorithm": True, "log_message": _quiet},
-    )
-    options = {"request_queue_size": 1024, "handle_error": report}
-    server_type = type("Server", (ThreadingHTTPServer,), options)
-    with server_type(("127.0.0.1", port), handler) as server:
+        do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_GET
+
+        def log_message(self, *_: object) -> None:
+            """The request line would put tokens and addresses in the log."""
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 1024
+
+        def handle_error(self, request: Any, client_address: Any) -> None:
+            if not isinstance(sys.exception(), ConnectionError):  # the client left, or was killed
+                super().handle_error(request, client_address)
+
+    with Server(("127.0.0.1", port), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
@@ -76,14 +71,14 @@ def serving(route: Route, port: int = 0) -> Iterator[str]:
             server.shutdown()
 
 
-def _answer(handler: Any, route: Route) -> Reply | None:
+def _answer(handler: BaseHTTPRequestHandler, route: Route) -> Reply | None:
     headers = {name.lower(): value for name, value in handler.headers.items()}
     length = headers.get("content-length", "0")
     if not (length.isascii() and length.isdigit()) or "transfer-encoding" in headers:
         handler.close_connection = True
         return json_reply(411, {"error": "the local stack needs a Content-Length"})
     if int(length) > MAX_BODY_BYTES:
-        # Read it off, or the client would meet a reset connection instead of the answer.
+        # Discard the body, or the client would get a connection reset instead of the answer.
         left = int(length)
         while left and (piece := handler.rfile.read(min(left, 2**20))):
             left -= len(piece)
@@ -94,5 +89,13 @@ def _answer(handler: Any, route: Route) -> Reply | None:
     return route(Request(handler.command, handler.path, headers, body, handler.client_address[1]))
 
 
-def _quiet(*_: object) -> None:
-    """The request line would put tokens and addresses in the log."""
+def _respond(handler: BaseHTTPRequestHandler, reply: Reply | None) -> None:
+    if reply is None:
+        handler.close_connection = True
+        return
+    handler.send_response(reply.status)
+    for name, value in {**reply.headers, "Content-Length": str(len(reply.body))}.items():
+        handler.send_header(name, value)
+    handler.end_headers()
+    if handler.command != "HEAD":
+        handler.wfile.write(reply.body)
