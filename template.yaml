@@ -762,7 +762,7 @@ Resources:
   SendDeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A mail failed for good, or a send job could not be worked. See docs/runbook.md#dead-letters
+      AlarmDescription: A mail failed for good, or a send job could not be processed. See docs/runbook.md#dead-letters
       AlarmActions: [!Ref AlarmTopic]
       Namespace: AWS/SQS
       Dimensions: [{ Name: QueueName, Value: !GetAtt SendDeadLetterQueue.QueueName }]
@@ -777,7 +777,7 @@ Resources:
   ValidateDeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: An address check could not be worked. See docs/runbook.md#dead-letters
+      AlarmDescription: An address check could not be processed. See docs/runbook.md#dead-letters
       AlarmActions: [!Ref AlarmTopic]
       Namespace: AWS/SQS
       Dimensions: [{ Name: QueueName, Value: !GetAtt ValidateDeadLetterQueue.QueueName }]
@@ -942,7 +942,7 @@ Resources:
   ErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Functions keep meeting errors. See docs/runbook.md#errors
+      AlarmDescription: Lambda errors for 15 minutes. See docs/runbook.md#errors
       AlarmActions: [!Ref AlarmTopic]
       Namespace: Forewarn
       Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]

@@ -13,7 +13,7 @@ from forewarn_cli.local.fakes import aws
 from forewarn_cli.reports import prices
 
 MAILS = 600 if machine.QUICK else 2_740
-MEGABYTES_PER_CORE = 1769  # Lambda gives a function processor time in proportion to its memory
+MEGABYTES_PER_CORE = 1769  # Lambda gives a function CPU time in proportion to its memory
 LAMBDA_LOG_BYTES = 450  # the START, END and REPORT lines of an invocation, about
 LOG_EVENT_BYTES = 26  # added to each line
 

@@ -56,7 +56,7 @@ def serving(folder: Path) -> Iterator[Dynalite]:
 
 
 def call(tables: Dynalite, operation: str, body: bytes) -> Reply:
-    """One request without the SDK, which would take more processor time than dynalite does."""
+    """One request without the SDK, which would take more CPU time than dynalite does."""
     headers = {
         "X-Amz-Target": f"DynamoDB_20120810.{operation}",
         "Content-Type": "application/x-amz-json-1.0",

@@ -19,7 +19,7 @@ def start(tmp_path):
 
         yield start
     for stack in started:
-        assert stack.denied == [], "a function needs a right that its role lacks"
+        assert stack.denied == [], "a function needs a permission that its role lacks"
         assert [line for line in stack.logs if "@" in line] == [], "a log line holds an address"
 
 

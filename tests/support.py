@@ -160,7 +160,7 @@ def at_call(stack, function, number, then):
 
 
 def ses_answers(stack, *misbehaviours):
-    """Script the SES stand-in's next answers. After them it behaves."""
+    """Script the SES fake's next answers. After them it behaves."""
     script = iter(misbehaviours)
     stack.ses.misbehave = lambda _: next(script, None)
 

@@ -73,7 +73,7 @@ def start(rig: Rig, count: int, batch_size: int) -> Callable[[], Sender]:
 
 
 def _send_raw(rig: Rig, http: wire.Request) -> wire.Reply | None:
-    """anymail sends MIME, and the stand-in takes only Simple content."""
+    """anymail sends MIME, and the fake takes only Simple content."""
     request = json.loads(http.body)
     mail = email.message_from_bytes(base64.b64decode(request["Content"]["Raw"]["Data"]))
     simple = {"Subject": {"Data": mail["Subject"]}, "Body": {"Text": {"Data": mail.get_payload()}}}

@@ -58,7 +58,7 @@ def build_app() -> typer.Typer:
 
 
 def run(arguments: list[str] | None = None) -> None:
-    logging.disable(logging.CRITICAL)  # the steps log JSON for CloudWatch, on standard output
+    logging.disable(logging.CRITICAL)  # the use cases log JSON for CloudWatch, on standard output
     try:
         build_app()(arguments, prog_name="forewarn")
     except BrokenPipeError:  # as in `forewarn read FILE | head`

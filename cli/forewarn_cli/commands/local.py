@@ -133,7 +133,7 @@ def _simulate(file: str, options: ReadOptions, run: "Run", json: bool) -> None:
     if json:
         terminal.print_json(summary)
     else:
-        _tell(summary, run, len(rows), tally)
+        _print_summary(summary, run, len(rows), tally)
     if summary["paused_for"]:
         terminal.note(
             f"The reputation guard paused sending, as it would on AWS: {summary['paused_for']}."
@@ -142,7 +142,7 @@ def _simulate(file: str, options: ReadOptions, run: "Run", json: bool) -> None:
         raise typer.Exit(1)
 
 
-def _tell(summary: dict[str, Any], run: "Run", due: int, tally: Tally) -> None:
+def _print_summary(summary: dict[str, Any], run: "Run", due: int, tally: Tally) -> None:
     terminal.say(
         f"{run.days} days from {run.start.date()}: "
         f"{due:,} of {tally.good:,} subscriptions fell due.\n"

@@ -1,1 +1,1 @@
-"""The whole stack on this machine: the real handlers, on moto and strict stand-ins."""
+"""The whole stack on this machine: the real handlers, on moto and strict fakes."""

@@ -1,4 +1,4 @@
-"""The mail that the SES stand-in accepted, as its readers would see it."""
+"""The mail that the SES fake accepted, as its readers would see it."""
 
 from email.header import decode_header, make_header
 

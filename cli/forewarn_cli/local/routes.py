@@ -56,21 +56,23 @@ def _outside_service(stack: Stack, request: Request, path: str) -> Reply | None:
         case operation if operation.startswith("identities/") and request.method == "GET":
             name = unquote(operation.removeprefix("identities/"))
             return account.email_identity(stack.account, stack.dns, name)
-    return json_reply(404, {"message": "the SES stand-in has no such operation"})
+    return json_reply(404, {"message": "the SES fake has no such operation"})
 
 
 def _own(stack: Stack, request: Request, path: str) -> Reply | None:
     match request.method, path:
         case "GET", "":
-            letters = _letters(stack)
+            letters = _captured_mail(stack)
             newest = letters[::-1][:INBOX_LENGTH]
             page = pages.render("inbox.html", letters=newest, total=len(letters), now=now())
             return Reply(200, {"Content-Type": "text/html; charset=utf-8"}, page.encode())
         case "GET", "/_local/mail":
-            mail = [asdict(m) | {"sent_at": format_moment(m.sent_at)} for m in _letters(stack)]
+            mail = [
+                asdict(m) | {"sent_at": format_moment(m.sent_at)} for m in _captured_mail(stack)
+            ]
             return json_reply(200, mail)
         case "GET", "/_local/stack":
-            _keep_pulse(stack)
+            _keep_heartbeat(stack)
             about = {
                 "outputs": local_outputs(stack.url, stack.variables["DNS_SERVER"]),
                 "content": [str(folder) for folder in stack.rt.content],
@@ -83,14 +85,14 @@ def _own(stack: Stack, request: Request, path: str) -> Reply | None:
     return None
 
 
-def _keep_pulse(stack: Stack) -> None:
+def _keep_heartbeat(stack: Stack) -> None:
     """The runner leaves out scans that have no work, which `status` would take for a fault."""
     is_stale = stack.scanned_at and now() - stack.scanned_at > runner.MINUTE
     if is_stale and not stack.frozen and "scan" not in stack.down:
         runner.scan(stack)
 
 
-def _letters(stack: Stack) -> list[CapturedMail]:
+def _captured_mail(stack: Stack) -> list[CapturedMail]:
     runner.drain(stack)
     return [inbox.captured(mail) for mail in stack.ses.mail]
 

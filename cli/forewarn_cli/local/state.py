@@ -39,7 +39,7 @@ class Invocation:
 @dataclass
 class Stack:
     url: str
-    rt: Runtime  # the operator's: no faults, and no limits on its rights
+    rt: Runtime  # the operator's: no faults, and no limits on its permissions
     variables: dict[str, str]  # in place of the template's, for every function
     frozen: bool
     move_clock: Callable[[datetime], None]
