@@ -112,7 +112,9 @@ def test_no_modules_import_each_other_in_a_cycle():
     assert order.index("forewarn.wiring") < order.index("forewarn_cli.main")
 
 
-@pytest.mark.parametrize(("outer", "inner", "allowed"), [("local", "fakes", ["template"])])
+@pytest.mark.parametrize(
+    ("outer", "inner", "allowed"), [("local", "fakes", ["template"]), ("reading", "formats", [])]
+)
 def test_an_inner_package_imports_nothing_from_the_one_around_it(outer, inner, allowed):
     def points_out(package, part="", module="", *_):
         return (package, part) == ("forewarn_cli", outer) and module not in [inner, *allowed]

@@ -24,7 +24,7 @@ class Cost:
     priced: str
 
 
-PER_MAIL = Price(0.16 / 1000, "July 2026")  # SES's Essentials plan, which new audits get
+PER_MAIL = Price(0.16 / 1000, "July 2026")  # SES's Essentials plan, which new accounts get
 PER_CHECK = {"ses": Price(0.01, "July 2026"), "zerobounce": Price(99 / 10_000, "December 2026")}
 _AUTUMN, _UNCONFIRMED = "autumn 2026", "unconfirmed"
 
