@@ -3,7 +3,7 @@ from itertools import permutations
 
 import pytest
 
-from forewarn.adapters import contact_store, ledger
+from forewarn.adapters import contact_store, ledger, table
 from forewarn.domain.message import api_key
 from tests.support import (
     api,
@@ -155,7 +155,7 @@ def test_a_final_message_gives_up_its_body(stack):
     queue_mail(stack)
     run(stack, minutes=1)
     assert letters(stack)[0].text == "Hello"
-    assert ledger.get_body(stack.rt, api_key("ann")) is None
+    assert table.get(stack.rt, ledger.BODIES, api_key("ann")) is None
 
 
 @pytest.mark.parametrize(("track_opens", "asked"), [(False, "DISABLED"), (True, "ENABLED")])

@@ -66,11 +66,11 @@ def resolve(
         str | None, typer.Option(metavar="failed|unknown", help="Only those in this state.")
     ] = None,
     tidy: Annotated[
-        bool, typer.Option("--tidy", help="Only clear what is settled from the dead dead_letters.")
+        bool, typer.Option("--tidy", help="Only clear what is settled from the dead letters.")
     ] = False,
     discard_unreadable: Annotated[
         bool,
-        typer.Option("--discard-unreadable", help="Also delete dead dead_letters that are noise."),
+        typer.Option("--discard-unreadable", help="Also delete dead letters that are noise."),
     ] = False,
     *,
     target: Target,

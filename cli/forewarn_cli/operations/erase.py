@@ -51,12 +51,12 @@ def _remove(rt: Runtime, person: PersonData) -> Counter[str]:
         changed = ledger.change(
             rt, message, partial(messages.erase, moved_to=moved_to, now=rt.now())
         )
-        ledger.delete_body(rt, message.key)
+        table.delete(rt, ledger.BODIES, message.key)
         if changed and not moved_to and not may_have_gone(changed.after):
             table.delete(rt, ledger.TABLE, message.key)
     for key in table.keys_by_address(rt, ledger.TABLE, address_key(person.address)):
-        if key.startswith(ledger.BODY):  # a crash can leave one without its message
-            table.delete(rt, ledger.BODIES, key)
+        if not ledger.is_message_key(key):  # a crash can leave a body without its message
+            table.delete(rt, ledger.TABLE, key)
     for record in person.subscriptions:
         table.delete(rt, subscription_store.TABLE, record.subscription.id)
     return Counter(subscriptions=len(person.subscriptions), messages=len(held))

@@ -41,7 +41,7 @@ def everything(rt: Runtime, damaged: list[str]) -> Parts:
 
 
 def one_person(rt: Runtime, person: PersonData) -> Parts:
-    bodies = table.get_many(rt, ledger.BODIES, (ledger.BODY + m.key for m in person.messages))
+    bodies = table.get_many(rt, ledger.BODIES, (m.key for m in person.messages))
     return {
         "subscriptions": [as_json(record.subscription) for record in person.subscriptions],
         "contacts": [contact_json(person.contact)] if person.contact.revision else [],
@@ -67,4 +67,4 @@ def write_parts(parts: Parts, out: Path) -> dict[str, int]:
 
 def _body_json(key: str, body: Body) -> dict[str, Any]:
     entries = {name: value for name, value in asdict(body).items() if name != "revision"}
-    return {"key": key.removeprefix(ledger.BODY), **entries}
+    return {"key": key.removeprefix(ledger.BODIES.prefix), **entries}

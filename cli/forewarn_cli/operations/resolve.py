@@ -46,13 +46,12 @@ def describe(message: Message) -> dict[str, str | None]:
 def decide(rt: Runtime, chosen: list[Message], resend: bool) -> int:
     """How many were changed. The next scan sends those that are resent, if they are still owed."""
 
-    def update(stored: Message, seen: Message) -> Message | None:
+    def settle(seen: Message) -> object:
         if resend:
-            return messages.resend(stored, seen, rt.now(), "resent by an operator")
-        return messages.drop(stored, seen, rt.now())
+            return ledger.change_seen(rt, seen, messages.resend, rt.now(), "resent by an operator")
+        return ledger.change_seen(rt, seen, messages.drop, rt.now())
 
-    changes = parallel_map(rt, lambda m: ledger.change(rt, m, lambda s: update(s, m)), chosen)
-    return sum(map(bool, changes))
+    return sum(map(bool, parallel_map(rt, settle, chosen)))
 
 
 def tidy_dead_letters(rt: Runtime, discard_unreadable: bool) -> dict[str, int]:

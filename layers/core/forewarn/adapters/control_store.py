@@ -19,7 +19,7 @@ KEYS: dict[type, str] = {
     FeedbackStats: "heard",
     PlanningState: "rules",
     Heartbeat: "pulse",
-    RateLimiter: "limiter",
+    RateLimiter: "pace",
     SesLimits: "account",
     Budget: "budget",
 }
@@ -45,19 +45,17 @@ def change(rt: Runtime, kind: type[R], update: Callable[[R], R], name: str = "")
 
 
 def reserve(
-    rt: Runtime, limits: Limits, lane: RateLane, wanted: int, latest: datetime, name: str = ""
+    rt: Runtime, limits: Limits, lane: RateLane, wanted: int, latest: datetime
 ) -> Reservation:
-    now = rt.now()
+    now, name = rt.now(), "checks" if lane == "checks" else ""
 
     def available(limiter: RateLimiter) -> Reservation:
         return capacity.available(limiter, limits, lane, wanted, now, latest)
 
-    before, _ = change(
-        rt,
-        RateLimiter,
-        lambda limiter: capacity.reserve(limiter, available(limiter), lane, now),
-        name,
-    )
+    def take(limiter: RateLimiter) -> RateLimiter:
+        return capacity.reserve(limiter, available(limiter), lane, now)
+
+    before, _ = change(rt, RateLimiter, take, name)
     return available(before)
 
 

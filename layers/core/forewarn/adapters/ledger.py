@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Concatenate, Literal, ParamSpec
 
 from forewarn.adapters import table
 from forewarn.adapters.codec import Item, encode_moment
@@ -11,6 +11,8 @@ from forewarn.adapters.table import Changed, Table
 from forewarn.domain.address import address_key
 from forewarn.domain.mail import Body, RequestRecord
 from forewarn.domain.message import FINAL, NEVER, Lane, Message, api_key, kind_of, lane_of
+
+P = ParamSpec("P")
 
 # The lanes of the due index, and their shards. Every record that is not final is in one.
 IndexLane = Literal[Lane, "watch", "unknown", "failed"]
@@ -24,8 +26,8 @@ SHARDS: dict[IndexLane, int] = {
 
 # Reminders with little time left go ahead of the bulk lane's others, from a part of their own.
 CLOSING, CLOSING_WITHIN = "closing", timedelta(hours=48)
+PARTS = {"bulk": [CLOSING, "bulk"]}
 MOST_SAMPLED = 250_000
-BODY, REQUEST = "body:", "receipt:"
 
 
 def _index_lane(message: Message) -> IndexLane:
@@ -45,22 +47,19 @@ def _extras(message: Message) -> Item:
     return _address(message.to) | table.lane_keys(part, message.key, SHARDS[lane])
 
 
-def _parts(lane: IndexLane) -> tuple[str, ...]:
-    return (CLOSING, lane) if lane == "bulk" else (lane,)
-
-
 def _address(address: str) -> Item:
     return {"address": {"S": address_key(address)}} if address else {}
 
 
-TABLE = Table("MESSAGES_TABLE", Message, _extras, "attribute_exists(nonce)")
+TABLE = Table("MESSAGES_TABLE", Message, _extras, filter="attribute_exists(nonce)")
 BODIES = Table(
     "MESSAGES_TABLE",
     Body,
     lambda body: _address(body.to) | table.expiry_keys(body.keep_until),
-    "attribute_exists(keep_until) AND attribute_not_exists(nonce)",
+    prefix="body:",
+    filter="attribute_exists(keep_until) AND attribute_not_exists(nonce)",
 )
-REQUESTS = Table("MESSAGES_TABLE", RequestRecord)
+REQUESTS = Table("MESSAGES_TABLE", RequestRecord, prefix="receipt:")
 
 
 def is_message_key(key: str) -> bool:
@@ -77,11 +76,6 @@ def find(rt: Runtime, name: str) -> Message | None:
     return get(rt, api_key(name)) or (get(rt, name) if is_message_key(name) else None)
 
 
-def create(rt: Runtime, message: Message) -> bool:
-    """False if a record with its key exists."""
-    return bool(table.change_from(rt, TABLE, message.key, None, lambda m: None if m else message))
-
-
 def change(
     rt: Runtime, seen: Message, update: Callable[[Message], Message | None]
 ) -> Changed[Message] | None:
@@ -89,12 +83,23 @@ def change(
     if changed and changed.before and kind_of(seen) != "reminder":
         has_ended = changed.after.state in FINAL and changed.before.state not in FINAL
         if has_ended:
-            delete_body(rt, seen.key)
+            table.delete(rt, BODIES, seen.key)
     return changed
 
 
+def change_seen(
+    rt: Runtime,
+    seen: Message,
+    update: Callable[Concatenate[Message, Message, P], Message | None],
+    *args: P.args,
+    **kwargs: P.kwargs,
+) -> Changed[Message] | None:
+    """`change`, with one of the domain's updates that compare the stored record with `seen`."""
+    return change(rt, seen, lambda stored: update(stored, seen, *args, **kwargs))
+
+
 def due_keys(rt: Runtime, lane: IndexLane, until: datetime = NEVER) -> Iterator[str]:
-    for part in _parts(lane):
+    for part in PARTS.get(lane, [lane]):
         yield from table.due_keys(rt, TABLE, part, until, SHARDS[lane])
 
 
@@ -102,7 +107,10 @@ def count(rt: Runtime, lane: IndexLane, until: datetime = NEVER, enough: int = 1
     """Exact up to `enough`. Beyond that it is estimated, from one shard of the index."""
 
     def counted(enough: int, shards: int) -> int:
-        return sum(table.count_due(rt, TABLE, part, until, enough, shards) for part in _parts(lane))
+        return sum(
+            table.count_due(rt, TABLE, part, until, enough, shards)
+            for part in PARTS.get(lane, [lane])
+        )
 
     least = counted(enough, SHARDS[lane])
     return least if least <= enough else max(least, SHARDS[lane] * counted(MOST_SAMPLED, 1))
@@ -119,25 +127,3 @@ def active_between(start: datetime, end: datetime) -> Item:
         "FilterExpression": "owed_at BETWEEN :a AND :z OR sent_at BETWEEN :a AND :z",
         "ExpressionAttributeValues": {":a": encode_moment(start), ":z": encode_moment(end)},
     }
-
-
-def get_body(rt: Runtime, key: str) -> Body | None:
-    return table.get(rt, BODIES, BODY + key)
-
-
-def keep_body(rt: Runtime, key: str, body: Body) -> None:
-    table.change_from(rt, BODIES, BODY + key, None, lambda stored: None if stored else body)
-
-
-def delete_body(rt: Runtime, key: str) -> None:
-    table.delete(rt, BODIES, BODY + key)
-
-
-def get_request(rt: Runtime, key: str) -> RequestRecord | None:
-    return table.get(rt, REQUESTS, REQUEST + key)
-
-
-def keep_request(rt: Runtime, key: str, request: RequestRecord) -> RequestRecord:
-    """The record now stored: this one, or that of a request that came first."""
-    written = table.change_from(rt, REQUESTS, REQUEST + key, None, lambda r: None if r else request)
-    return written.after if written else get_request(rt, key) or request

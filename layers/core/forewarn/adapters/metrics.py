@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
-from forewarn.domain.health import Gauges
-from forewarn.domain.outcomes import Outcome
+from forewarn.domain.outcomes import Gauge, Outcome
 
 NAMESPACE = "Forewarn"
 
@@ -33,22 +32,21 @@ COUNTERS: Mapping[Outcome, str] = {
     "unreadable_job": "Unreadable",
     "error": "Errors",
 }
-GAUGES = {  # by the field of Gauges
+GAUGES: Mapping[Gauge, str] = {
     "scans": "Scans",
-    "overdue_seconds": "OverdueSeconds",
-    "backlog_hours": "BacklogHours",
-    "unknown": "UnknownHeld",
-    "failed": "FailedHeld",
-    "stopped_by_guard": "StoppedByGuard",
-    "events_missing": "EventsMissing",
+    "overdue": "OverdueSeconds",
+    "backlog": "BacklogHours",
+    "unknown_held": "UnknownHeld",
+    "failed_held": "FailedHeld",
+    "stopped": "StoppedByGuard",
+    "unheard": "EventsMissing",
 }
 
 
-def publish(counts: Mapping[Outcome, int], gauges: Gauges | None = None) -> dict[str, float]:
+def publish(counts: Mapping[Outcome, int], gauges: Mapping[Gauge, float] = {}) -> dict[str, float]:
     """Returns what it published. Call from the main thread: Powertools' metrics have no lock."""
     values: dict[str, float] = {COUNTERS[name]: count for name, count in counts.items() if count}
-    if gauges:
-        values |= {metric: getattr(gauges, name) for name, metric in GAUGES.items()}
+    values |= {GAUGES[name]: value for name, value in gauges.items()}
     if values:
         metrics = EphemeralMetrics(namespace=NAMESPACE)
         for name, value in values.items():

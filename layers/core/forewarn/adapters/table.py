@@ -34,7 +34,9 @@ class Table(Generic[R]):
     variable: str  # the environment variable that names it
     kind: type[R]
     extras: Callable[[R], Item] = lambda _: {}  # index keys and expiry, derived from the record
-    filter: str | None = None  # picks this kind of item, in a table that holds several
+    # In a table that holds several kinds of item: how this kind's keys begin, and a scan's filter.
+    prefix: str = ""
+    filter: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,18 +48,20 @@ class Changed(Generic[R]):
 
 
 def get(rt: Runtime, table: Table[R], key: str) -> R | None:
-    reply = _call(rt, table, "get_item", Key=_key(key), ConsistentRead=True)
+    reply = _call(rt, table, "get_item", Key=_key(table.prefix + key), ConsistentRead=True)
     return read_item(table, reply["Item"]) if "Item" in reply else None
 
 
 def get_many(rt: Runtime, table: Table[R], keys: Iterable[str]) -> dict[str, R]:
     name, found = rt.names[table.variable], {}
     for batch in batched(dict.fromkeys(keys), PAGE):
-        request = {name: {"Keys": list(map(_key, batch)), "ConsistentRead": True}}
+        request = {
+            name: {"Keys": [_key(table.prefix + key) for key in batch], "ConsistentRead": True}
+        }
         for _ in _tries():
             reply = rt.client("dynamodb").batch_get_item(RequestItems=request)
             for item in reply["Responses"].get(name, []):
-                found[key_of(item)] = read_item(table, item)
+                found[key_of(item).removeprefix(table.prefix)] = read_item(table, item)
             if not (request := reply.get("UnprocessedKeys")):
                 break
     return found
@@ -88,8 +92,13 @@ def change_from(
     raise AssertionError("_tries raises when it runs out")
 
 
+def create(rt: Runtime, table: Table[R], key: str, record: R) -> bool:
+    """False if an item with that key exists."""
+    return bool(change_from(rt, table, key, None, lambda stored: None if stored else record))
+
+
 def delete(rt: Runtime, table: Table[R], key: str) -> None:
-    _call(rt, table, "delete_item", Key=_key(key))
+    _call(rt, table, "delete_item", Key=_key(table.prefix + key))
 
 
 def scan_page(
@@ -175,7 +184,8 @@ def _query(
 
 
 def _put(rt: Runtime, table: Table[R], key: str, record: R, revision: str | None) -> bool:
-    item = {**_key(key), "format": {"N": str(FORMAT)}, **encode(record), **table.extras(record)}
+    item = {**_key(table.prefix + key), "format": {"N": str(FORMAT)}}
+    item |= encode(record) | table.extras(record)
     condition: Item = {"ConditionExpression": "attribute_not_exists(pk)"}
     if revision:
         condition = {

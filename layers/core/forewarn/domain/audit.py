@@ -12,20 +12,13 @@ from forewarn.domain import planning, reminders
 from forewarn.domain.contact import Contact
 from forewarn.domain.control import PlanningState
 from forewarn.domain.decision import reminder_block_reason
-from forewarn.domain.message import (
-    HELD,
-    NEVER,
-    EventName,
-    Message,
-    SkipReason,
-    State,
-    reminder_key,
-)
+from forewarn.domain.message import HELD, NEVER, EventName, Message, SkipReason, State, reminder_key
 from forewarn.domain.reminders import DAY, NotOwed, Step, Term
 from forewarn.domain.settings import Settings
 from forewarn.domain.subscription import SubscriptionRecord, term_date
 from forewarn.domain.values import in_utc
 
+Leads = Iterable[int]  # steps to seek besides those of the settings
 ClosedBy = Literal["renewed", "date_changed", "ended"]
 Unrecorded = Literal["upcoming", "due", "rules_changed", "no_record", "aged_out", "missed"]
 StepResult = Literal[State, EventName, SkipReason, NotOwed, ClosedBy, Unrecorded, "no_steps"]
@@ -84,10 +77,8 @@ class TermAudit:
     steps: tuple[StepOutcome, ...]
 
 
-def audit_terms(
-    given: AuditInput, context: AuditContext, leads: Iterable[int] = ()
-) -> Iterator[TermAudit]:
-    """The term before the latest renewal, and the current one. `leads` are more steps to seek."""
+def audit_terms(given: AuditInput, context: AuditContext, leads: Leads = ()) -> Iterator[TermAudit]:
+    """The term before the latest renewal, and the current one."""
     for record, closed_by in _terms(given.record):
         term = reminders.term_of(record, context.settings.reminders)
         assert term, "_terms gives only running ones"
@@ -100,9 +91,7 @@ def audit_terms(
         yield replace(audit, steps=tuple(_step_outcomes(audit, records, context)))
 
 
-def record_keys(
-    record: SubscriptionRecord, settings: Settings, leads: Iterable[int] = ()
-) -> list[str]:
+def record_keys(record: SubscriptionRecord, settings: Settings, leads: Leads = ()) -> list[str]:
     """The ledger records that `audit_terms` looks for."""
     return [key for term, _ in _terms(record) for key in _keys(term, settings, leads).values()]
 
@@ -149,7 +138,7 @@ def _terms(record: SubscriptionRecord) -> Iterator[tuple[SubscriptionRecord, Clo
         yield replace(record, subscription=running), "ended"
 
 
-def _keys(record: SubscriptionRecord, settings: Settings, leads: Iterable[int]) -> dict[int, str]:
+def _keys(record: SubscriptionRecord, settings: Settings, leads: Leads) -> dict[int, str]:
     subscription = record.subscription
     every = {*reminders.leads_of(subscription, settings.reminders), *record.planned, *leads}
     return {lead: reminder_key(subscription.id, term_date(subscription), lead) for lead in every}
@@ -164,10 +153,9 @@ def _step_outcomes(
             yield _recorded(audit, steps.get(lead), records[lead], lead, context)
         elif lead not in audit.record.planned:
             yield _unrecorded(audit, steps[lead], records.values(), context)
-        elif _is_aged_out(audit.term, context):
-            yield StepOutcome(lead, "aged_out", _opening(audit.term, lead))
         else:  # the scan noted that it wrote a record, and there is none
-            yield StepOutcome(lead, "missed", _opening(audit.term, lead))
+            outcome: StepResult = "aged_out" if _is_aged_out(audit.term, context) else "missed"
+            yield StepOutcome(lead, outcome, reminders.morning_of(audit.term, lead))
 
 
 def _recorded(
@@ -221,8 +209,3 @@ def _unrecorded(
 
 def _is_aged_out(term: Term, context: AuditContext) -> bool:
     return context.now > term.ends_at + context.settings.delivery.retention_days * DAY
-
-
-def _opening(term: Term, lead: int) -> datetime:
-    day = term.last_day - lead * DAY
-    return reminders.at_hour(day, term.send_hours[0], term.zone)

@@ -28,19 +28,6 @@ BACKLOG_HOURS = 12
 
 
 @dataclass(frozen=True)
-class Gauges:
-    """What each scan measures for the alarms."""
-
-    overdue_seconds: int
-    backlog_hours: float
-    unknown: int
-    failed: int
-    stopped_by_guard: int
-    events_missing: int
-    scans: int = 1
-
-
-@dataclass(frozen=True)
 class Health:
     """Its fields are the keys of `forewarn status --json`."""
 

@@ -31,3 +31,6 @@ Outcome = Literal[
     "unreadable_job",
     "error",
 ]
+
+# What each scan measures for the alarms.
+Gauge = Literal["scans", "overdue", "backlog", "unknown_held", "failed_held", "stopped", "unheard"]

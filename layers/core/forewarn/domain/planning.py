@@ -93,7 +93,7 @@ def check_due(
     earliest = contacts.check_time(contact, settings.validation, now)
     if earliest is None:
         return None
-    moment = max(earliest, reminders.check_opens_at(term, settings))
+    moment = max(earliest, reminders.morning_of(term, settings.validation.days_before))
     return moment if reminders.steps_ahead(term, moment) else None
 
 
@@ -109,4 +109,4 @@ def first_due_at(record: SubscriptionRecord, settings: Settings, now: datetime) 
         return None
     if record.subscription.confirmed:
         return steps[0].opens_at
-    return min(steps[0].opens_at, reminders.check_opens_at(term, settings))
+    return min(steps[0].opens_at, reminders.morning_of(term, settings.validation.days_before))

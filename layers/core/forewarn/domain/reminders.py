@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from forewarn.domain.settings import Reminders, Settings
+from forewarn.domain.settings import Reminders
 from forewarn.domain.subscription import Subscription, SubscriptionRecord
 
 NotOwed = Literal["term_too_short", "already_reminded", "ends_at_midnight", "not_known_in_time"]
@@ -122,7 +122,5 @@ def steps_ahead(term: Term, now: datetime) -> list[Step]:
     return [step for step in term.steps if not_owed_reason(term, step, now) is None]
 
 
-def check_opens_at(term: Term, settings: Settings) -> datetime:
-    """When the address is checked ahead of its mail."""
-    day = term.last_day - settings.validation.days_before * DAY
-    return at_hour(day, term.send_hours[0], term.zone)
+def morning_of(term: Term, days_before: int) -> datetime:
+    return at_hour(term.last_day - days_before * DAY, term.send_hours[0], term.zone)

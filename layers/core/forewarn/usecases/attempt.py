@@ -29,8 +29,8 @@ def attempt(
 
     def claim_and_send() -> SendOutcome:
         nonlocal latest
-        claimed = mail and ledger.change(
-            rt, message, lambda m: messages.claim(m, message, mail.to, rt.now(), rt.deadline)
+        claimed = mail and ledger.change_seen(
+            rt, message, messages.claim, mail.to, rt.now(), rt.deadline
         )
         if not mail or not claimed:
             raise TryLater("the message is not this worker's to send")

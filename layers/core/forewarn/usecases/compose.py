@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from forewarn.adapters import content, ledger, tokens
+from forewarn.adapters import content, ledger, table, tokens
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import reminders
 from forewarn.domain.errors import UnreadableItem
@@ -24,7 +24,7 @@ def compose(rt: Runtime, message: Message, record: SubscriptionRecord | None) ->
             "unsubscribe", subscription.email, reminders.CATEGORY, subscription.locale, term
         )
         return reminder(rt.content, rt.settings, record, rt.now(), tokens.url_for(rt, link))
-    body = ledger.get_body(rt, message.key)
+    body = table.get(rt, ledger.BODIES, message.key)
     if body is None:
         raise UnreadableItem("the message's body is no longer stored")
     if kind_of(message) == "signup":

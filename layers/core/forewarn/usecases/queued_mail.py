@@ -7,7 +7,7 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from forewarn.adapters import contact_store, content, ledger, queues, telemetry
+from forewarn.adapters import contact_store, content, ledger, queues, table, telemetry
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import contact as contacts
 from forewarn.domain import mail
@@ -31,14 +31,16 @@ def queue(rt: Runtime, caller_id: str, given: object) -> tuple[Message, bool]:
     key, now = messages.api_key(caller_id), rt.now()
     retention = timedelta(days=rt.settings.delivery.retention_days)
     wanted = RequestRecord(mail.fingerprint(request), now + retention)
-    earlier = ledger.get_request(rt, key)
+    earlier = table.get(rt, ledger.REQUESTS, key)
     if earlier and earlier.fingerprint == wanted.fingerprint and (stored := ledger.get(rt, key)):
         return stored, False
 
     wording = _wording(rt, request)
     if contact_store.get(rt, request["to"]).erased_at:
         raise Conflict("to: this address was erased, and gets no mail until it signs up again")
-    earlier = earlier or ledger.keep_request(rt, key, wanted)
+    if earlier is None and not table.create(rt, ledger.REQUESTS, key, wanted):
+        earlier = table.get(rt, ledger.REQUESTS, key)  # another request came first
+    earlier = earlier or wanted
     if earlier.fingerprint != wanted.fingerprint:
         raise Conflict("this id is already used by a message with other content")
     if now >= earlier.remembered_until:
@@ -125,10 +127,10 @@ def _store(rt: Runtime, message: Message, body: Body) -> Message | None:
     now = rt.now()
     at_once = message.owed_at <= now
     message = messages.created(messages.mark_enqueued(message, now) if at_once else message, now)
-    ledger.keep_body(rt, message.key, body)
-    if not ledger.create(rt, message):
+    table.create(rt, ledger.BODIES, message.key, body)
+    if not table.create(rt, ledger.TABLE, message.key, message):
         if (first := ledger.get(rt, message.key)) and first.state in messages.FINAL:
-            ledger.delete_body(rt, message.key)  # nothing else would now
+            table.delete(rt, ledger.BODIES, message.key)  # nothing else would now
         return None
     telemetry.log("queued", key=message.key)
     try:

@@ -55,12 +55,12 @@ def resend_unknown(rt: Runtime, stats: FeedbackStats, until: datetime) -> Counte
         if not seen or seen.state != "unknown" or not seen.due_at or seen.due_at > now:
             return None
         if not messages.wants_resend(seen, rt.settings.delivery.on_unknown):
-            ledger.change(rt, seen, lambda m: messages.hold(m, seen))
+            ledger.change_seen(rt, seen, messages.hold)
             return None
         if not stats.through or stats.through < seen.due_at or not no_events_waiting():
             unproven.append(key)
             return None
-        resent = ledger.change(rt, seen, lambda m: messages.resend(m, seen, now, "no event came"))
+        resent = ledger.change_seen(rt, seen, messages.resend, now, "no event came")
         return "resent" if resent else None
 
     counts: Counter[Outcome] = Counter()

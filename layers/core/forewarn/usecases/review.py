@@ -29,7 +29,7 @@ def review(rt: Runtime, message: Message) -> Review:
 
 
 def skip(rt: Runtime, message: Message, reason: SkipReason) -> Outcome | None:
-    if not ledger.change(rt, message, lambda m: messages.skip(m, message, reason, rt.now())):
+    if not ledger.change_seen(rt, message, messages.skip, reason, rt.now()):
         return None
     telemetry.log("skipped", key=message.key, reason=reason)
     return skip_outcome(reason)

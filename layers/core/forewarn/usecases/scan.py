@@ -9,15 +9,15 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain import capacity, control
 from forewarn.domain.capacity import RateLimiter
 from forewarn.domain.control import FeedbackStats, Heartbeat, PlanningState, SendingState
-from forewarn.domain.health import Gauges, is_guard
-from forewarn.domain.outcomes import Outcome
+from forewarn.domain.health import is_guard
+from forewarn.domain.outcomes import Gauge, Outcome
 from forewarn.domain.settings import rules_fingerprint
 from forewarn.usecases.dispatch import dispatch
 from forewarn.usecases.plan import plan, replan
 from forewarn.usecases.reap import probe_events, reap, resend_unknown
 
 
-def scan(rt: Runtime) -> tuple[Counter[Outcome], Gauges]:
+def scan(rt: Runtime) -> tuple[Counter[Outcome], dict[Gauge, float]]:
     started = rt.now()
 
     def until(share: float) -> datetime:
@@ -41,15 +41,15 @@ def scan(rt: Runtime) -> tuple[Counter[Outcome], Gauges]:
     if events_missing and not stopped:
         probe_events(rt)  # the last slots may only have gone unused
     control_store.change(rt, Heartbeat, lambda stored: replace(stored, scanned_at=started))
-    gauges = Gauges(
-        overdue_seconds=max(urgent.overdue_seconds, bulk.overdue_seconds),
-        backlog_hours=bulk.backlog_hours,
-        unknown=ledger.count(rt, "unknown"),
-        failed=ledger.count(rt, "failed"),
-        stopped_by_guard=int(is_guard(stopped)),
-        events_missing=int(events_missing),
-    )
-    return counts + urgent.counts + bulk.counts, gauges
+    return counts + urgent.counts + bulk.counts, {
+        "scans": 1,
+        "overdue": max(urgent.overdue_seconds, bulk.overdue_seconds),
+        "backlog": bulk.backlog_hours,
+        "unknown_held": ledger.count(rt, "unknown"),
+        "failed_held": ledger.count(rt, "failed"),
+        "stopped": int(is_guard(stopped)),
+        "unheard": int(events_missing),
+    }
 
 
 def _apply_settings(rt: Runtime, now: datetime) -> PlanningState:
@@ -62,8 +62,6 @@ def _apply_settings(rt: Runtime, now: datetime) -> PlanningState:
 
 
 def _try_breaker(rt: Runtime, state: SendingState) -> SendingState:
-    if state.paused or not state.tripped:
-        return state
-    if ses.probe(rt).result != "accepted":
+    if state.paused or not state.tripped or ses.probe(rt).result != "accepted":
         return state
     return control_store.change(rt, SendingState, control.reset_breaker)[1]

@@ -19,7 +19,7 @@ from forewarn.domain.control import SendingState, stopped_by
 from forewarn.domain.decision import Check, Go, Skip, Wait
 from forewarn.domain.errors import TryLater
 from forewarn.domain.mail import Mail
-from forewarn.domain.message import LANES, Lane, Message, WaitReason
+from forewarn.domain.message import LANES, Lane, Message
 from forewarn.domain.outcomes import Outcome
 from forewarn.usecases.attempt import attempt, report_failed, update_guards
 from forewarn.usecases.batch import BatchResult, dead_letter, map_catching, tally
@@ -100,10 +100,12 @@ def _decide(rt: Runtime, message: Message) -> Ready | Outcome | None:
         case Skip(reason):
             return skip(rt, message, reason)
         case Wait(until, why):
-            _postpone(rt, message, until, why)
+            ledger.change_seen(rt, message, messages.postpone, until, why)
         case Check():
             # Parked first: a check that ended sooner would find nothing to wake.
-            if _postpone(rt, message, messages.retry_time(message, rt.now()), "check"):
+            if ledger.change_seen(
+                rt, message, messages.postpone, messages.retry_time(message, rt.now()), "check"
+            ):
                 queues.enqueue(
                     rt, CHECK_QUEUES[messages.lane_of(message)], "message", [message.key]
                 )
@@ -121,7 +123,9 @@ def _free_check(rt: Runtime, message: Message) -> Outcome | None:
     try:
         takes_mail = mx.undeliverable_reason(rt, domain_of(message.to)) is None
     except TryLater:
-        _postpone(rt, message, messages.retry_time(message, rt.now()), "dns")
+        ledger.change_seen(
+            rt, message, messages.postpone, messages.retry_time(message, rt.now()), "dns"
+        )
         return "check_blocked" if mx.is_down(rt) else "domain_silent"
     return None if takes_mail else skip(rt, message, "invalid_address") or "skipped"
 
@@ -165,19 +169,13 @@ def _send_all(
 
 def _put_back(rt: Runtime, message: Message) -> None:
     """Leave the message for the next scan, in the place it had."""
-    _postpone(rt, message, message.owed_at, message.waiting_for)
-
-
-def _postpone(rt: Runtime, message: Message, until: datetime, why: WaitReason | None) -> bool:
-    return bool(ledger.change(rt, message, lambda m: messages.postpone(m, message, until, why)))
+    ledger.change_seen(rt, message, messages.postpone, message.owed_at, message.waiting_for)
 
 
 def _count_failure(rt: Runtime, message: Message, error: Exception) -> Outcome | None:
     telemetry.log_error("prepare", error, key=message.key)
     note = telemetry.describe(error)
-    changed = ledger.change(
-        rt, message, lambda m: messages.note_failure(m, message, note, rt.now())
-    )
+    changed = ledger.change_seen(rt, message, messages.note_failure, note, rt.now())
     if changed and changed.after.state == "failed":
         report_failed(rt, message)
         return "failed"

@@ -125,7 +125,7 @@ def _ask_dns(rt: Runtime, domain: str) -> Verdict | None:
 def _mark_waiting_for_dns(rt: Runtime, parked: Message | None) -> None:
     """This keeps the message out of the overdue alarm."""
     if parked and (until := parked.due_at):
-        ledger.change(rt, parked, lambda m: messages.postpone(m, parked, until, "dns"))
+        ledger.change_seen(rt, parked, messages.postpone, until, "dns")
 
 
 def _free_check(rt: Runtime, address: str, by_dns: Verdict | str | None) -> Outcome | Leased | None:
@@ -159,7 +159,7 @@ def _paid_checks(
     granted = after.spent - before.spent
     limits = Limits(validators.provider(validation.provider).PER_SECOND, capacity.UNLIMITED)
     latest = rt.deadline - ANSWER_TIME
-    reservation = control_store.reserve(rt, limits, "checks", granted, latest, "checks")
+    reservation = control_store.reserve(rt, limits, "checks", granted, latest)
     failures: list[str] = []
 
     def check(index: int) -> Outcome:
@@ -170,9 +170,7 @@ def _paid_checks(
     map_catching(rt, "release", partial(_release, rt), leased[len(results) :])
     counts = tally(results)
     if counts["check_blocked"]:
-        control_store.reserve(
-            rt, REFUSALS, "checks", counts["check_blocked"], messages.NEVER, "checks"
-        )
+        control_store.reserve(rt, REFUSALS, "checks", counts["check_blocked"], messages.NEVER)
     if unspent := granted - counts["paid_check"] - counts["check_unanswered"] - counts["error"]:
         refund = partial(capacity.refund, units=unspent, token=secrets.token_urlsafe(6))
         control_store.change(rt, Budget, refund, month)
