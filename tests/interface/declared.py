@@ -1,9 +1,10 @@
-"""Public names that the code declares: flags, routes, settings, and the stack's parameters."""
+"""Public names that the code declares: flags, routes, settings, metrics and stack parameters."""
 
 from dataclasses import fields, is_dataclass
 
 from typer.main import get_command
 
+from forewarn.adapters import metrics
 from forewarn.domain.settings import Mailbox, Settings
 from forewarn.domain.subscription import PARSERS
 from forewarn_cli.local import template
@@ -20,6 +21,8 @@ def offered(folder):
     for name, section in vars(Settings(Mailbox(""))).items():
         if is_dataclass(section):
             yield f"[{name}]", [field.name for field in fields(section)]
+    yield "metrics", [*metrics.COUNTERS.values(), *metrics.GAUGES.values()]
+    yield "metrics namespace", [metrics.NAMESPACE]
     yield "subscription", PARSERS
     yield "stack parameters", template.raw()["Parameters"]
     yield "stack outputs", template.outputs()
