@@ -156,5 +156,5 @@ def test_an_interrupted_import_exits_1_and_the_next_run_finishes(load, stack, mo
     with monkeypatch.context() as patch:
         patch.setattr(writing, "write", interrupted)
         done = load(HEADER + people(8))
-    assert (done.code, "run it again" in done.err) == (1, True)
+    assert (done.code, "Run it again" in done.err) == (1, True)
     assert (load(HEADER + people(8)).code, len(everything(stack.rt))) == (0, 8)

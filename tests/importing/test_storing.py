@@ -13,6 +13,7 @@ from botocore.exceptions import ClientError
 from forewarn.adapters import contact_store, subscription_store, table
 from forewarn.domain import contact as contacts
 from forewarn_cli.importing import carry_out, plan_import, store_rows
+from forewarn_cli.importing.planning import large_cuts
 from forewarn_cli.local.fakes import aws
 from forewarn_cli.local.fakes.wire import aws_error, json_reply
 from forewarn_cli.stack.connection import Target, connect
@@ -113,7 +114,8 @@ def test_an_erased_person_is_not_imported_again_even_if_erased_after_the_plan(rt
     with plan_import(rt, rows(HEADER + people(3))) as plan:
         assert +plan.counts == {"erased": 1, "added": 2}
         erase("p1@example.com")
-        assert [outcome for _, outcome in carry_out(rt, plan.changes())] == ["erased", "added"]
+        assert list(carry_out(rt, plan)) == [False, True]
+        assert +plan.counts == {"erased": 2, "added": 1}
     assert list(everything(rt)) == ["2"]
 
 
@@ -132,15 +134,15 @@ def test_a_write_after_the_plan_wins_but_the_scans_bookkeeping_does_not(rt, rows
             rt, subscription_store.get(rt, "1"), lambda t: replace(t, due_at=None)
         )
         table.delete(rt, subscription_store.TABLE, "2")
-        outcomes = [outcome for _, outcome in carry_out(rt, plan.changes())]
-    assert outcomes == ["overtaken", "changed", "overtaken", "overtaken"]
+        list(carry_out(rt, plan))
+    assert +plan.counts == {"overtaken": 3, "changed": 1}
     years = {key: found.subscription.expires_at.year for key, found in everything(rt).items()}
     assert years == {"0": 2039, "1": 2038, "3": 2039}
 
 
 def end_missing(rt, found):
     with plan_import(rt, found, end_missing=True) as plan:
-        list(carry_out(rt, plan.changes()))
+        list(carry_out(rt, plan))
     return plan
 
 
@@ -182,7 +184,7 @@ def test_a_cut_is_measured_against_the_whole_source_not_the_file(rt, rows, count
     store_rows(rt, rows(HEADER + people(40) + people(30, 40, status="ended")))
     store_rows(rt, rows(HEADER + people(30, 70), sets=["source=other"]))
     with plan_import(rt, rows(HEADER + people(count, expiry="2036-01-01"))) as plan:
-        assert [(cut.count, cut.running) for cut in plan.cuts] == [(3, 40)] * too_many
+        assert [(plan.cut[s], plan.running[s]) for s in large_cuts(plan)] == [(3, 40)] * too_many
 
 
 def test_throttling_lost_replies_and_unprocessed_keys_are_ridden_out(

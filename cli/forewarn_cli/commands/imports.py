@@ -1,21 +1,18 @@
 """`forewarn read` and `forewarn import`."""
 
 import sys
-from collections import Counter
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from botocore.exceptions import BotoCoreError, ClientError
 
-from forewarn.adapters.runtime import Runtime, batched
-from forewarn.domain.errors import TryLater, UnreadableItem
+from forewarn.adapters.runtime import batched
 from forewarn_cli.commands.flags import JsonOption, YesOption
-from forewarn_cli.commands.rows import require_rows, watched
+from forewarn_cli.commands.rows import require_rows, watched, write_all
 from forewarn_cli.importing import Plan, carry_out, plan_import, preview
-from forewarn_cli.importing.planning import likely_duplicates
+from forewarn_cli.importing.planning import large_cuts, likely_duplicates
 from forewarn_cli.output import terminal
 from forewarn_cli.reading import ReadOptions, read_file
 from forewarn_cli.reading.options import FileArgument
@@ -84,53 +81,29 @@ def import_file(
         require_rows(tally.good)
         has_status = "status" not in reading.defaulted
         _print(json, preview.describe_plan(plan, likely_duplicates(rt, plan), has_status))
-        counts, written = plan.counts, 0
+        written = 0
         if dry_run:
             _print(json, ["This was a dry run: nothing was written."])
         elif not plan.size:
             _print(json, ["Nothing to write."])
         else:
             _ask(plan, yes, allow_cuts)
-            counts, written = _write(rt, plan)
-            _print(json, preview.describe_counts("Done", counts))
+            written = write_all(carry_out(rt, plan), plan.size)
+            _print(json, preview.describe_counts("Done", plan.counts))
     if json:
         terminal.print_json(
             summary_as_json(reading, tally)
-            | {name: counts.get(name, 0) for name in preview.COUNTS}
-            | {"written": written, "dry_run": dry_run, "mass_change": bool(plan.cuts)}
+            | {name: plan.counts[name] for name in preview.COUNTS}
+            | {"written": written, "dry_run": dry_run, "mass_change": bool(large_cuts(plan))}
         )
     raise typer.Exit(1 if tally.refused else 0)
 
 
 def _ask(plan: Plan, yes: bool, allow_cuts: bool) -> None:
-    if plan.cuts and not allow_cuts:
+    if large_cuts(plan) and not allow_cuts:
         terminal.confirm("Is the file complete and current?", agreed=False, flag=ALLOW_CUTS)
     elif terminal.can_ask():
         terminal.confirm("Write these changes?", agreed=yes)
-
-
-def _write(rt: Runtime, plan: Plan) -> tuple[Counter[str], int]:
-    counts, done, written = Counter(plan.counts), 0, 0
-    try:
-        with (
-            terminal.progress("Writing", plan.size) as show,
-            closing(carry_out(rt, plan.changes())) as results,
-        ):
-            for change, outcome in results:
-                counts[change.outcome] -= 1
-                counts[outcome] += 1
-                written += outcome == change.outcome
-                done += 1
-                show(done)
-    except (KeyboardInterrupt, TryLater, UnreadableItem, BotoCoreError, ClientError) as error:
-        if not done and isinstance(error, ClientError):
-            raise  # refused from the first write, as for want of a permission
-        terminal.note(f"Stopped: {str(error) or 'interrupted'}.")
-        terminal.note(
-            f"At least {done:,} of {plan.size:,} changes are done; run it again to finish."
-        )
-        raise typer.Exit(1) from None
-    return counts, written
 
 
 def _print(json: bool, lines: Iterable[str]) -> None:

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 
+import typer
+
 from forewarn.domain.errors import BadInput
 from forewarn_cli.output import terminal
+from forewarn_cli.output.errors import EXPECTED, explain
 from forewarn_cli.output.formatting import plural
 from forewarn_cli.reading import Reading, ReadOptions, Reject, Row, read_file
 from forewarn_cli.reading.output import explained
@@ -37,6 +40,24 @@ def good_rows(file: str, options: ReadOptions, tally: Tally) -> Iterator[Iterato
     if tally.refused:
         refused = plural(tally.refused, "row")
         terminal.note(f"Left out: {refused} that cannot be read; see `forewarn read`.")
+
+
+def write_all(writes: Generator[bool, None, None], total: int) -> int:
+    """How many of the writes changed something. If they stop part way, says so and exits 1."""
+    done = changed = 0
+    try:
+        with terminal.progress("Writing", total) as show, closing(writes):
+            for done, did_change in enumerate(writes, 1):
+                changed += did_change
+                show(done)
+    except (KeyboardInterrupt, *EXPECTED) as error:
+        if not done and isinstance(error, Exception):
+            raise  # refused from the first write, as for want of a permission
+        why = explain(error) if isinstance(error, Exception) else "interrupted"
+        terminal.note(f"Stopped after at least {done:,} of {total:,}: {why}.")
+        terminal.note("Run it again to finish.")
+        raise typer.Exit(1) from None
+    return changed
 
 
 def note_rejects(rejects: Iterable[Reject]) -> None:

@@ -5,17 +5,15 @@ from typing import Annotated
 
 import typer
 
-from forewarn.adapters.runtime import Runtime
 from forewarn.domain.address import parse_address
 from forewarn.domain.errors import BadInput
 from forewarn.domain.reminders import CATEGORY
 from forewarn.domain.values import one_of, parse_keys, parse_slug
 from forewarn_cli.commands.flags import JsonOption, YesOption
-from forewarn_cli.commands.rows import note_rejects, require_rows
+from forewarn_cli.commands.rows import note_rejects, require_rows, write_all
 from forewarn_cli.operations import suppress as suppressing
 from forewarn_cli.operations.suppress import Block
 from forewarn_cli.output import terminal
-from forewarn_cli.output.errors import EXPECTED, explain
 from forewarn_cli.output.formatting import plural
 from forewarn_cli.reading import read_options
 from forewarn_cli.reading.address_list import AddressList, Choice, read_addresses
@@ -91,7 +89,8 @@ def suppress(
         if wanted:
             terminal.confirm("Go ahead?", yes)
         # A lift that was cut short may have left reminders to plan, so it goes over all again.
-        changed = _change(rt, addresses if lift else wanted, block)
+        todo = addresses if lift else wanted
+        changed = write_all(suppressing.carry_out(rt, todo, block), len(todo))
     if json:
         counts = {"addresses": len(addresses), "to_change": len(wanted), "changed": changed}
         refused = list(map(reject_as_json, listed.refused))
@@ -115,19 +114,3 @@ def _preview(listed: AddressList, wanted: list[str], block: Block) -> str:
     parts += [f"{plural(len(listed.refused), 'row')} refused"] if listed.refused else []
     examples = f"\nSuch as: {', '.join(wanted[:3])}" if len(listed.addresses) > 1 and wanted else ""
     return f"{plural(len(listed.addresses), 'address', 'addresses')}: {'; '.join(parts)}.{examples}"
-
-
-def _change(rt: Runtime, addresses: list[str], block: Block) -> int:
-    changed = 0
-    try:
-        with terminal.progress("Writing", len(addresses)) as show:
-            for done, did_change in enumerate(suppressing.carry_out(rt, addresses, block), 1):
-                changed += did_change
-                show(done)
-    except (KeyboardInterrupt, *EXPECTED) as error:
-        if not changed:
-            raise
-        why = explain(error) if isinstance(error, Exception) else "interrupted"
-        terminal.note(f"Stopped, with at least {changed:,} changed: {why}. Run it again to finish.")
-        raise typer.Exit(1) from None
-    return changed

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from forewarn.domain.values import quote
 from forewarn_cli.importing.changes import CUTS, OUTCOMES, Change
-from forewarn_cli.importing.planning import SAFE_PERCENT, Plan
+from forewarn_cli.importing.planning import SAFE_PERCENT, Plan, large_cuts
 from forewarn_cli.reading.summary import format_expiry
 
 _DETAILS = {
@@ -49,10 +49,10 @@ def describe_plan(
             f"Warning: {quote(new)} would be added, but {quote(old)} has the same address and "
             "expiry. If the file's ids have changed, people will be reminded twice."
         )
-    for cut in plan.cuts:
+    for source in large_cuts(plan):
         yield (
-            f"Warning: {cut.count:,} of the {cut.running:,} running subscriptions of source "
-            f"{quote(cut.source)} would be ended or moved earlier. That is more than "
+            f"Warning: {plan.cut[source]:,} of the {plan.running[source]:,} running subscriptions "
+            f"of source {quote(source)} would be ended or moved earlier. That is more than "
             f"{SAFE_PERCENT}%, as with a file that is cut off or stale."
         )
 

@@ -9,26 +9,26 @@ from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain.contact import import_verdict
 from forewarn.domain.subscription import SubscriptionRecord, write
 from forewarn_cli.importing.changes import Change, Outcome, writes_subscription
-from forewarn_cli.importing.planning import plan_import
+from forewarn_cli.importing.planning import Plan, changes_of, plan_import
 from forewarn_cli.reading import Reject, Row
 from forewarn_cli.stack.batches import stream_map
 
 
-def carry_out(
-    rt: Runtime, changes: Iterable[Change]
-) -> Generator[tuple[Change, Outcome], None, None]:
-    """Each change once it is done, with its outcome: as planned, `erased` or `overtaken`."""
-    return stream_map(rt, partial(_apply, rt), _unless_erased(rt, changes))
+def carry_out(rt: Runtime, plan: Plan) -> Generator[bool, None, None]:
+    """For each change in turn, whether it was written. Corrects the plan's counts if not."""
+    work = _unless_erased(rt, changes_of(plan))
+    for change, outcome in stream_map(rt, partial(_apply, rt), work):
+        plan.counts[change.outcome] -= 1
+        plan.counts[outcome] += 1
+        yield outcome == change.outcome
 
 
 def store_rows(rt: Runtime, rows: Iterable[Row | Reject]) -> Counter[str]:
     """Write the good rows with no preview and no question. Returns the counts by outcome."""
     with plan_import(rt, rows) as plan:
-        counts = Counter(plan.counts)
-        for change, outcome in carry_out(rt, plan.changes()):
-            counts[change.outcome] -= 1
-            counts[outcome] += 1
-    return +counts
+        for _ in carry_out(rt, plan):
+            pass
+    return +plan.counts
 
 
 def _unless_erased(rt: Runtime, changes: Iterable[Change]) -> Iterator[tuple[Change, bool]]:

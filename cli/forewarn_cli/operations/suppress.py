@@ -1,6 +1,6 @@
 """Suppressing addresses at an operator's request, and lifting that."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -34,7 +34,7 @@ def to_change(rt: Runtime, addresses: Sequence[str], block: Block) -> list[str]:
     ]
 
 
-def carry_out(rt: Runtime, addresses: Sequence[str], block: Block) -> Iterator[bool]:
+def carry_out(rt: Runtime, addresses: Sequence[str], block: Block) -> Generator[bool, None, None]:
     """For each address in turn, whether it changed."""
 
     def apply(address: str) -> bool:

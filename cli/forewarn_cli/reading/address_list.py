@@ -1,15 +1,15 @@
 """The addresses in a former system's list of opt-outs or bounces."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import quote
 from forewarn_cli.reading.cells import read_address, read_flag
-from forewarn_cli.reading.formats.table import Cells, Reject, Table
-from forewarn_cli.reading.headers import candidates, columns_named, fold, listed
+from forewarn_cli.reading.formats.table import Cells, Reject, Table, good_cells
+from forewarn_cli.reading.headers import candidates, column_for, fold, listed, only
 from forewarn_cli.reading.options import ReadOptions
 from forewarn_cli.reading.rows import is_remark
 from forewarn_cli.reading.tables import names_an_address, open_table
@@ -41,8 +41,7 @@ class AddressList:
 def read_addresses(path: str, options: ReadOptions, choice: Choice) -> AddressList:
     found = AddressList()
     with open_table(path, options, lambda cells: _is_header(cells, choice)) as opened:
-        table = _with_unknown_header(opened)
-        header = _header(table)
+        table, header = _with_header(opened)
         place = _address_column(table, header, choice.column)
         tests = [_test(header, condition) for condition in choice.where]
         if not tests and not choice.every_row:
@@ -60,42 +59,33 @@ def read_addresses(path: str, options: ReadOptions, choice: Choice) -> AddressLi
 def _is_header(cells: Sequence[str], choice: Choice) -> bool:
     if any("@" in cell for cell in cells):
         return False
-    named = choice.column and fold(choice.column) in filter(None, map(fold, cells))
-    return bool(
-        named or "email" in candidates(cells) or (len(cells) > 1 and names_an_address(cells))
-    )
+    if choice.column and fold(choice.column) in filter(None, map(fold, cells)):
+        return True
+    return "email" in candidates(cells) or (len(cells) > 1 and names_an_address(cells))
 
 
-def _with_unknown_header(table: Table) -> Table:
+def _with_header(table: Table) -> tuple[Table, Sequence[str]]:
     """A first row of several plain words is a header, in whatever language."""
-    _, cells = next(_rows(table), (0, []))
-    words = [cell.strip() for cell in cells]
-    if table.header or len(words) < 2 or not all(re.fullmatch(r"[^\d@.]+", w) for w in words):
-        return table
-    return replace(table, header=words, rows=lambda: islice(table.rows(), 1, None))
-
-
-def _header(table: Table) -> Sequence[str]:
     if table.header:
-        return table.header
-    width = max((len(cells) for _, cells in islice(_rows(table), SAMPLE)), default=0)
-    return [f"#{place + 1}" for place in range(width)]
+        return table, table.header
+    sample = [cells for _, cells in islice(good_cells(table), SAMPLE)] or [[]]
+    words = [cell.strip() for cell in sample[0]]
+    if len(words) > 1 and all(re.fullmatch(r"[^\d@.]+", word) for word in words):
+        return replace(table, rows=lambda: islice(table.rows(), 1, None)), words
+    return table, [f"#{place + 1}" for place in range(max(map(len, sample)))]
 
 
 def _address_column(table: Table, header: Sequence[str], wanted: str | None) -> int:
     if wanted:
-        return _column(header, wanted, "--column")
-    sample = [cells for _, cells in islice(_rows(table), SAMPLE)]
+        return column_for(header, wanted, "--column ")
+    sample = [cells for _, cells in islice(good_cells(table), SAMPLE)]
     if not sample:
         raise BadInput("the file has no rows")
     holding = [n for n in range(len(header)) if any(_is_address(_cell(r, n)) for r in sample)]
     places = [n for n in candidates(header).get("email", []) if n in holding] or holding
     if not places:
         raise BadInput(f"no column holds email addresses; the file has {listed(header)}")
-    if len(places) > 1:
-        names = " and ".join(quote(header[place]) for place in places[:5])
-        raise BadInput(f"{names} each hold addresses; choose one with --column")
-    return places[0]
+    return only(places, header, "--column ")
 
 
 def _refuse_mixed_list(table: Table, header: Sequence[str], address_at: int) -> None:
@@ -105,7 +95,7 @@ def _refuse_mixed_list(table: Table, header: Sequence[str], address_at: int) -> 
             continue
         is_detail = _DETAIL.search(fold(name))
         seen: dict[bool | str, str] = {}
-        for _, cells in _rows(table):
+        for _, cells in good_cells(table):
             if "@" in _cell(cells, address_at):
                 value = _cell(cells, place).strip()
                 meaning = _meaning(value)
@@ -130,7 +120,7 @@ def _test(header: Sequence[str], condition: str) -> Callable[[Sequence[str]], bo
     name, sign, text = condition.partition("=")
     if not sign:
         raise BadInput(f"--where takes COLUMN=VALUE, or COLUMN=* for any, not {quote(condition)}")
-    place, wanted = _column(header, name.strip(), "--where"), _meaning(text)
+    place, wanted = column_for(header, name.strip(), "--where "), _meaning(text)
     if text.strip() == "*":
         return lambda cells: bool(_meaning(_cell(cells, place)))
     return lambda cells: _meaning(_cell(cells, place)) == wanted
@@ -158,15 +148,6 @@ def _add(
             found.refused.append(Reject(line, header[place], str(error), None, cells))
 
 
-def _column(header: Sequence[str], name: str, flag: str) -> int:
-    places = columns_named(header, name)
-    if len(places) > 1:
-        raise BadInput(f"{flag}: several columns are {quote(name)}; name one as #{places[0] + 1}")
-    if not places:
-        raise BadInput(f"{flag}: there is no column {quote(name)}; the file has {listed(header)}")
-    return places[0]
-
-
 def _meaning(cell: str) -> bool | str:
     """Yes and no in any spelling, and other text without its case or punctuation."""
     try:
@@ -180,10 +161,6 @@ def _is_address(cell: str) -> bool:
         return "@" in cell and bool(read_address(cell))
     except BadInput:
         return False
-
-
-def _rows(table: Table) -> Iterator[Cells]:
-    return (entry for entry in table.rows() if not isinstance(entry, Reject))
 
 
 def _cell(cells: Sequence[str], place: int) -> str:

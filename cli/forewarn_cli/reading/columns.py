@@ -7,7 +7,6 @@ from itertools import islice
 
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import PARSERS
-from forewarn.domain.values import quote
 from forewarn_cli.reading import headers
 from forewarn_cli.reading.formats.table import HEADER_WITHIN, MAX_COLUMNS, Reject, Table
 from forewarn_cli.reading.layouts import Layout, recognise
@@ -54,7 +53,8 @@ def choose_columns(table: Table, options: ReadOptions) -> Columns:
     if len(header) > MAX_COLUMNS:
         raise BadInput(f"the file has more than {MAX_COLUMNS:,} columns")
     settled = options.maps.keys() | options.sets.keys()
-    chosen = {f: _mapped(f, wanted, header) for f, wanted in options.maps.items() if wanted}
+    mapped = {field: name for field, name in options.maps.items() if name}
+    chosen = {f: headers.column_for(header, name, f"--map {f}=") for f, name in mapped.items()}
     layout = recognise(header)
     derived: dict[str, Sequence[str]] = {}
     if layout:
@@ -70,7 +70,9 @@ def choose_columns(table: Table, options: ReadOptions) -> Columns:
     else:
         taken = {index for field, index in chosen.items() if field in REQUIRED}
         found = headers.candidates(["" if i in taken else n for i, n in enumerate(header)])
-    places_of = {k: headers.only(k, at, header) for k, at in found.items() if k not in settled}
+    places_of = {
+        k: headers.only(at, header, f"--map {k}=") for k, at in found.items() if k not in settled
+    }
     places_of |= chosen
     for field in REQUIRED:
         if field not in {*places_of, *derived, *options.sets}:
@@ -79,15 +81,6 @@ def choose_columns(table: Table, options: ReadOptions) -> Columns:
                 f"The columns are {headers.listed(header)}"
             )
     return Columns(header, places_of, layout, derived)
-
-
-def _mapped(field: str, wanted: str, header: Sequence[str]) -> int:
-    if not (places := headers.columns_named(header, wanted)):
-        raise BadInput(
-            f"there is no column {quote(wanted)} for {field}. "
-            f"The columns are {headers.listed(header)}"
-        )
-    return headers.only(field, places, header)
 
 
 def _likeliest_header(table: Table, options: ReadOptions) -> list[str]:

@@ -20,6 +20,7 @@ _NEVER |= {"no expiry", "no expiration", "never expires", "does not expire", "in
 _NEVER |= {"no end date", "no expiry date", "no expiration date", "ongoing", "indefinite", "∞"}
 _ZERO = re.compile(r"0(\.0+)?|0000-00-00([ T]00:00(:00)?Z?)?|00[/.]00[/.]0000")
 _END_OF_TIME = 9999
+NO_ZONE = "has a time but no zone; name it with --times-in, such as --times-in UTC"
 
 _ISO = re.compile(
     r"(?:19[89]|2\d\d)\d-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(Z|[+-]\d\d:[0-5]\d)?"
@@ -134,12 +135,8 @@ def _to_moment(rules: DateRules, parts: Parts, cell: str) -> date | datetime | N
             "say where it is used with --times-in, such as --times-in Europe/London for BST"
         )
     if zone is None:
-        raise BadInput(no_zone(cell))
+        raise BadInput(f"{quote(cell)} {NO_ZONE}")
     return parse_moment(local.replace(tzinfo=zone).astimezone(UTC))
-
-
-def no_zone(cell: str) -> str:
-    return f"{quote(cell)} has a time but no zone; name it with --times-in, such as --times-in UTC"
 
 
 def _not_a_date(cell: str) -> BadInput:

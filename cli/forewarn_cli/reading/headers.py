@@ -97,12 +97,18 @@ def is_column_number(wanted: str) -> bool:
     return bool(_NUMBER.fullmatch(wanted))
 
 
-def only(field: str, columns: Sequence[int], header: Sequence[str]) -> int:
+def column_for(header: Sequence[str], wanted: str, flag: str) -> int:
+    if not (columns := columns_named(header, wanted)):
+        raise BadInput(
+            f"{flag.strip(' =')}: there is no column {quote(wanted)} in {listed(header)}"
+        )
+    return only(columns, header, flag)
+
+
+def only(columns: Sequence[int], header: Sequence[str], flag: str) -> int:
     if len(columns) > 1:
         names = " and ".join(f"{quote(header[index])} (#{index + 1})" for index in columns[:5])
-        raise BadInput(
-            f"{names} could each be {field}; choose with --map '{field}=#{columns[0] + 1}'"
-        )
+        raise BadInput(f"{names} could each be meant; choose one with {flag}#{columns[0] + 1}")
     return columns[0]
 
 

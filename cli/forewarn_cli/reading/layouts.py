@@ -6,7 +6,6 @@ Column names are given folded. A key that is not a subscription's field is an in
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 from forewarn.domain.errors import BadInput
@@ -56,14 +55,10 @@ _STRIPE_KEY = re.compile(r"(price|plan|prod)_[A-Za-z0-9]{14,}")
 
 
 def _stripe(row: Values) -> dict[str, Any]:
-    plan = _readable(row.get("price"), row.get("product"))
+    plan, product = row.get("price"), row.get("product")
+    if not plan or (product and _STRIPE_KEY.fullmatch(plan) and not _STRIPE_KEY.fullmatch(product)):
+        plan = product
     return {"auto_renew": not row.get("stopping"), "plan": plan}
-
-
-@lru_cache(1024)
-def _readable(*names: str | None) -> str | None:
-    """The first that is a name for people; failing that, the first of Stripe's own keys."""
-    return min(filter(None, names), key=lambda n: bool(_STRIPE_KEY.fullmatch(n)), default=None)
 
 
 def _woocommerce(row: Values) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from forewarn.domain.errors import BadInput
-from forewarn.domain.subscription import MAX_FIELDS, PARSERS
-from forewarn.domain.values import one_of, parse_line, parse_timezone, quote
+from forewarn.domain.subscription import MAX_FIELDS, PARSERS, parse_fields
+from forewarn.domain.values import one_of, optional, parse_keys, parse_timezone, quote
 
 EXTRA = "fields."  # what the name of a value for templates begins with
 
@@ -82,14 +82,11 @@ def read_options(
     meanings = _pairs("--status", statuses or ())
     if not set(meanings.values()) <= {"active", "ended"}:
         raise BadInput("--status takes WORD=active or WORD=ended")
-    try:
-        order = date_order and one_of("dmy", "mdy")(date_order.lower())
-    except BadInput as error:
-        raise BadInput(f"--date-order: {error}") from None
-    try:
-        zone = times_in and parse_timezone(times_in)
-    except BadInput as error:
-        raise BadInput(f"--times-in: {error}") from None
+    checked = parse_keys(
+        {"--date-order": date_order and date_order.lower(), "--times-in": times_in},
+        {"--date-order": optional(one_of("dmy", "mdy")), "--times-in": optional(parse_timezone)},
+    )
+    order, zone = checked.values()
     return ReadOptions(mapped, fixed, order, zone, meanings, sheet, encoding and _codec(encoding))
 
 
@@ -115,10 +112,7 @@ def _by_field(flag: str, typed: Iterable[str]) -> dict[str, str]:
     pairs = _pairs(flag, typed)
     for name in pairs:
         if name.startswith(EXTRA):
-            try:
-                parse_line(name.removeprefix(EXTRA), 100)
-            except BadInput as error:
-                raise BadInput(f"the name in {quote(name)}: {error}") from None
+            parse_keys({flag: {name.removeprefix(EXTRA): None}}, {flag: parse_fields})
         elif name not in PARSERS:
             known = ", ".join(PARSERS)
             raise BadInput(f"{flag}: {quote(name)} is not a field; known: {known}, {EXTRA}NAME")

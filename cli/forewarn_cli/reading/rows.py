@@ -67,12 +67,8 @@ class RowParser:
     inputs: Sequence[str]  # the keys among these that are only for the layout
     extras: Sequence[str]  # and those that go into `fields`
     id_of: Callable[[list[str]], str | None]
-    keyed: bool
-    plain: bool  # the steps give the fields as they are, with nothing to work out
-    unterminated_line: int  # a last line that may have been cut off, or 0
-    trailing_separators: (
-        bool  # it is this file's habit to end rows with more separators than the header
-    )
+    table: Table
+    survey: Survey
 
 
 def id_reader(
@@ -126,18 +122,8 @@ def make_row_parser(
     others = [key for key in (*columns.places, *fixed) if key not in PARSERS]
     inputs = [key for key in others if not key.startswith(EXTRA)]
     extras = [key for key in others if key.startswith(EXTRA)]
-    return RowParser(
-        columns,
-        steps,
-        fixed,
-        inputs,
-        extras,
-        id_reader(table, columns, options),
-        table.keyed,
-        plain=not (table.keyed or others),
-        unterminated_line=found.last_line if table.open_ended else 0,
-        trailing_separators=found.trailing_separators,
-    )
+    id_of = id_reader(table, columns, options)
+    return RowParser(columns, steps, fixed, inputs, extras, id_of, table, found)
 
 
 def read_row(parser: RowParser, line: int, cells: list[str]) -> Row | Reject | None:
@@ -150,27 +136,17 @@ def read_row(parser: RowParser, line: int, cells: list[str]) -> Row | Reject | N
         for key, index, parse in parser.steps:
             given[key] = parse(cells[index])
     except BadInput as error:
-        if not parser.keyed and is_remark(cells, parser.columns.header):
+        if not parser.table.keyed and is_remark(cells, parser.columns.header):
             return None
-        return Reject(
-            line,
-            parser.columns.header[index],
-            str(error),
-            _id_of_refused(parser, cells, count),
-            cells,
-        )
-    if parser.fixed:
-        given |= parser.fixed
-    if not parser.plain:
-        return _derive(parser, line, cells, given)
-    if not given.get("id"):
-        given["id"] = given["email"]
-    return Row(line, given)
+        owner = _id_of_refused(parser, cells, count)
+        return Reject(line, parser.columns.header[index], str(error), owner, cells)
+    given.update(parser.fixed)
+    return _derive(parser, line, cells, given)
 
 
 def _derive(parser: RowParser, line: int, cells: list[str], given: dict[str, Any]) -> Row | Reject:
     columns, derived = parser.columns, parser.columns.derived
-    if parser.keyed:
+    if parser.table.keyed:
         for key, index, _ in parser.steps:
             if cells[index] is ABSENT:
                 del given[key]
@@ -201,7 +177,7 @@ def _check_width(parser: RowParser, line: int, cells: list[str]) -> Reject | Non
     width = len(columns.header)
     if count > width:
         if not "".join(cells[width:]).strip() and (
-            parser.trailing_separators or not _may_be_shifted(parser, cells)
+            parser.survey.trailing_separators or not _may_be_shifted(parser, cells)
         ):
             return None
         reason = f"has {count} cells under {width} headers; is a separator in a cell not quoted?"
@@ -209,7 +185,8 @@ def _check_width(parser: RowParser, line: int, cells: list[str]) -> Reject | Non
         missing = {key for key, index in columns.places.items() if index >= count}
         required = missing & {*REQUIRED, *columns.derived.get("expires_at", ())}
         cells += [""] * (width - count)
-        if not required and not (missing and line == parser.unterminated_line):
+        may_be_cut = parser.table.open_ended and line == parser.survey.last_line
+        if not required and not (missing and may_be_cut):
             return None
         reason = f"has only {count} of {width} cells; is it cut off?"
     return Reject(line, None, reason, _id_of_refused(parser, cells, count), cells)

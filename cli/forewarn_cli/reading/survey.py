@@ -3,33 +3,31 @@ ids it repeats."""
 
 import re
 from array import array
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import time
-from itertools import filterfalse
+from functools import lru_cache
 
-from forewarn.adapters.runtime import batched
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import quote
 from forewarn_cli.reading.cells import zone_named
 from forewarn_cli.reading.columns import Columns
-from forewarn_cli.reading.dates import DateRules, no_zone, split_date
-from forewarn_cli.reading.formats.table import Reject, Table
+from forewarn_cli.reading.dates import NO_ZONE, DateRules, split_date
+from forewarn_cli.reading.formats.table import Reject, Table, good_cells
 from forewarn_cli.reading.headers import candidates, is_repeat
 from forewarn_cli.reading.layouts import DATE_INPUTS
 from forewarn_cli.reading.options import ReadOptions
 
 DATE_KEYS = ("expires_at", "started_at", "last_reminded_at", "updated_at", *DATE_INPUTS)
-_BATCH = 500
-_REMEMBERED = 20_000
 _TOO_MANY_FOR_CHANCE = 4  # dates that all could have day and month swapped
 _PADDING = (time(), time(23, 59), time(23, 59, 59))
 _DAY, _TIME = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
-_PLAINLY = {
-    "certain": re.compile(rf"\d{{10,13}}|{_DAY}(?:[T ]{_TIME} ?(?:[A-Z]+|[+-][\d:]+)(?<![AP]M))?"),
-    "zoneless": re.compile(f"{_DAY}[T ]{_TIME}"),  # beside which padded ones no longer matter
-}
-_ZEROED = str.maketrans("123456789", "0" * 9)
+# Splitting every instant that a program wrote would take most of the reading time.
+_QUICK_KINDS = re.compile(
+    rf"(?P<certain>\d{{10,13}}|{_DAY}[T ]{_TIME} ?(?:[A-Z]+|[+-][\d:]+)(?<![AP]M))"
+    rf"|(?P<zoneless>{_DAY}[T ]{_TIME})"  # beside which padded ones no longer matter
+)
 _IN_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]| ?[+-])", re.IGNORECASE)
 _ORDER_HINTS = {"dmy": r"\bdd?\W?mm?\W?yy", "mdy": r"\bmm?\W?dd?\W?yy"}
 _FIRST = {"dmy": "day", "mdy": "month"}
@@ -42,7 +40,7 @@ DateHints = dict[str, Example]  # the first cell of each kind in one column
 class Survey:
     count: int
     last_line: int
-    trailing_separators: bool  # the rows have more cells than the header as a rule, not by accident
+    trailing_separators: bool  # the rows are wider than the header as a rule
     maybe_repeated: bytes  # for each row, whether another may have its id
     hints: Mapping[str, DateHints]
 
@@ -50,37 +48,31 @@ class Survey:
 def survey(table: Table, columns: Columns, id_of: Callable[[list[str]], str | None]) -> Survey:
     dated = {key: columns.places[key] for key in DATE_KEYS if key in columns.places}
     hints: dict[str, DateHints] = {key: {} for key in dated}
-    known: dict[str, set[str]] = {key: set() for key in dated}
     hashes = array("q")
-    wide = last_line = 0
+    wide = line = 0
     width, email_at = len(columns.header), columns.places.get("email")
-    for batch in batched(table.rows(), _BATCH):
-        last_line = batch[-1].line if isinstance(batch[-1], Reject) else batch[-1][0]
-        rows = [row for row in batch if not isinstance(row, Reject)]
-        for line, cells in rows:
-            if len(cells) != width:
-                wide += len(cells) > width
-                cells += [""] * (width - len(cells))
-            if email_at is not None and "@" not in cells[email_at] and not table.keyed:
-                _refuse_another_header(line, cells, columns.header)
-        hashes.extend([hash(None if isinstance(r, Reject) else id_of(r[1])) for r in batch])
+    for entry in table.rows():
+        if isinstance(entry, Reject):
+            line = entry.line
+            hashes.append(0)
+            continue
+        line, cells = entry
+        wide += len(cells) > width
+        cells += [""] * (width - len(cells))
+        if email_at is not None and "@" not in cells[email_at] and not table.keyed:
+            _refuse_another_header(line, cells, columns.header)
+        hashes.append(hash(id_of(cells) or 0))
         for key, index in dated.items():
-            fresh = _unexplained([cells[index] for _, cells in rows], known[key], hints[key])
-            if fresh:
-                lines = {cells[index]: line for line, cells in reversed(rows)}
-                _note(hints[key], ((lines[cell], cell) for cell in fresh), table.epoch_1904)
-            if len(known[key]) < _REMEMBERED:
-                known[key].update(fresh)
-    return Survey(len(hashes), last_line, wide > len(hashes) * 0.7, _shared(hashes), hints)
+            quick = _QUICK_KINDS.fullmatch(cells[index])
+            if not quick or quick.lastgroup not in hints[key]:
+                for kind in _kinds(cells[index], table.epoch_1904):
+                    hints[key].setdefault(kind, (line, cells[index]))
+    return Survey(len(hashes), line, wide > len(hashes) * 0.7, _shared(hashes), hints)
 
 
 def _shared(hashes: Sequence[int]) -> bytes:
-    seen: set[int] = set()
-    repeated: set[int] = set()
-    for value in hashes:
-        (repeated if value in seen else seen).add(value)
-    repeated.discard(hash(None))
-    return bytes(map(repeated.__contains__, hashes)) if repeated else b""
+    repeated = {value for value, count in Counter(hashes).items() if value and count > 1}
+    return bytes(value in repeated for value in hashes) if repeated else b""
 
 
 def _refuse_another_header(line: int, cells: Sequence[str], header: Sequence[str]) -> None:
@@ -93,27 +85,7 @@ def _refuse_another_header(line: int, cells: Sequence[str], header: Sequence[str
         )
 
 
-def _unexplained(cells: list[str], known: set[str], hints: DateHints) -> list[str]:
-    """Without the cells that plainly are of a kind already seen, which is nearly all of them."""
-    patterns = [pattern for kind, pattern in _PLAINLY.items() if kind in hints]
-
-    def others(texts: Iterable[str]) -> list[str]:
-        for pattern in patterns:
-            texts = filterfalse(pattern.fullmatch, texts)
-        return list(texts)
-
-    # The patterns take any digit for any other, so one cell of each shape speaks for the rest.
-    shapes = set("\n".join(cells).translate(_ZEROED).split("\n"))
-    return others(set(cells) - known) if others(shapes - {"", "0"}) else []
-
-
-def _note(hints: DateHints, examples: Iterable[Example], epoch_1904: bool) -> None:
-    for example in examples:
-        for kind in _kinds(example[1], epoch_1904):
-            if kind not in hints or example < hints[kind]:
-                hints[kind] = example
-
-
+@lru_cache(1 << 15)
 def _kinds(cell: str, epoch_1904: bool) -> Sequence[str]:
     try:
         parts = split_date(cell, epoch_1904)
@@ -138,12 +110,12 @@ def choose_date_rules(
     found: Survey, table: Table, columns: Columns, options: ReadOptions
 ) -> tuple[dict[str, DateRules], list[str]]:
     """The rules for each column of dates and notes on them, or a refusal that names the flag."""
-    hints = {key: dict(kinds) for key, kinds in found.hints.items()}
+    hints = dict(found.hints)
     names = {key: columns.header[columns.places[key]] for key in hints}
     for key in DATE_KEYS:
         if key in options.sets:
-            hints[key], names[key] = {}, f"--set {key}"
-            _note(hints[key], [(0, options.sets[key])], epoch_1904=False)
+            names[key] = f"--set {key}"
+            hints[key] = dict.fromkeys(_kinds(options.sets[key], False), (0, options.sets[key]))
     order, notes = _choose_order(hints.values(), " ".join(names.values()), options.date_order)
     layout = columns.layout
     home = options.times_in or (layout and layout.home)
@@ -166,8 +138,7 @@ def choose_date_rules(
         if zone and kinds.keys() & {"zoneless", "padded"}:
             notes.append(f"Times in {name} are in {zone}.")
         elif "zoneless" in kinds and "certain" not in kinds:
-            line, cell = kinds["zoneless"]
-            raise BadInput(f"{_where(line)}{names[key]}: {no_zone(cell)}")
+            raise BadInput(f"{names[key]}: {_quoted(kinds['zoneless'])} {NO_ZONE}")
         elif "padded" in kinds and "zoneless" not in kinds:
             rules[key] = replace(shared, whole_days=True)
             notes.append(
@@ -182,7 +153,7 @@ def _refuse_half_converted(table: Table, index: int, name: str, kinds: DateHints
     text = kinds.get("dmy") or kinds.get("mdy")
     if not text or "either" in kinds:
         return
-    cells = (row[1][index] for row in table.rows() if not isinstance(row, Reject))
+    cells = (row[index] for _, row in good_cells(table) if index < len(row))
     days = {cell[:10] for cell in cells if re.match(_DAY, cell)}
     if len(days) >= _TOO_MANY_FOR_CHANCE and all(int(day[8:]) <= 12 for day in days):
         raise BadInput(
@@ -230,7 +201,3 @@ def _choose_order(
 def _quoted(example: Example) -> str:
     line, cell = example
     return quote(cell) + (f" on line {line:,}" if line else "")
-
-
-def _where(line: int) -> str:
-    return f"line {line:,}, " if line else ""

@@ -41,3 +41,7 @@ class Table:
     open_ended: bool = False  # text whose last line has no line end, and so may be cut off
     workbook: bool = False
     epoch_1904: bool = False  # a workbook that counts its days from 1904
+
+
+def good_cells(table: Table) -> Iterator[Cells]:
+    return (entry for entry in table.rows() if not isinstance(entry, Reject))

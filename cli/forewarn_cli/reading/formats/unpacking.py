@@ -112,13 +112,10 @@ def _packed_content(data: IO[bytes], files: ExitStack) -> IO[bytes] | gzip.GzipF
 
 
 def _unpack(packed: IO[bytes] | gzip.GzipFile, plain: IO[bytes], limit: int) -> None:
-    while True:
-        try:
-            block = packed.read(BLOCK)
-        except DAMAGED:
-            raise BadInput("the compressed file is damaged or cut off") from None
-        if not block:
-            return
-        plain.write(block)
-        if plain.tell() > limit:
-            raise too_large(limit)
+    try:
+        while block := packed.read(BLOCK):
+            plain.write(block)
+            if plain.tell() > limit:
+                raise too_large(limit)
+    except DAMAGED as error:
+        raise BadInput(f"the compressed file is damaged or cut off ({error})") from None

@@ -6,35 +6,24 @@ Calamine reads the values. It gives an error such as #REF! as an empty cell, whi
 
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, partial
 from typing import IO
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from forewarn.domain.errors import BadInput
 from forewarn_cli.reading.formats.table import MAX_ROW, Cells, Entries
-from forewarn_cli.reading.formats.unpacking import (
-    BLOCK,
-    DAMAGED,
-    size_of,
-    too_large,
-    unpacked_limit,
-)
+from forewarn_cli.reading.formats.unpacking import DAMAGED, size_of, too_large, unpacked_limit
 
 MAX_CELLS = 10_000_000
 MAX_XML = 1_000_000_000
 UNCALCULATED = "#FORMULA!"
-
-_FILLED = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br="([A-Z]{1,3})(\d{1,8})"[^<>]*(?<!/)>')
-_ERROR = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,8})"[^<>]* t="e"[^<>]*(?<!/)>.*?<v>([^<]*)', re.S)
-_NO_RESULT = re.compile(
-    rb'<c r="([A-Z]{1,3})(\d{1,8})"(?![^<>]* t="str")[^<>]*>'
-    rb"<f[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>"
-)
+_PLACE = re.compile(r"([A-Za-z]+)([0-9]{1,10})")
 
 Faults = dict[int, dict[int, str]]  # by row, then column, both from 0
 
@@ -58,8 +47,9 @@ def open_workbook(data: IO[bytes]) -> Workbook:
         with zipfile.ZipFile(data) as archive:
             if sum(part.file_size for part in archive.infolist()) > limit:
                 raise too_large(limit)
-            # Reading every part to its checksum also proves the sizes that it declares.
-            surveys = {name: _survey(archive, name) for name in archive.namelist()}
+            if archive.testzip():  # this also proves the sizes that the parts declare
+                raise zipfile.BadZipFile
+            names = archive.namelist()
             index = ElementTree.fromstring(archive.read("xl/workbook.xml"))
             links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         data.seek(0)
@@ -72,54 +62,59 @@ def open_workbook(data: IO[bytes]) -> Workbook:
     sheets = []
     for entry in index.iterfind("{*}sheets/{*}sheet"):
         link = next((value for key, value in entry.items() if key.endswith("}id")), None)
-        if survey := surveys.get(f"xl/{parts.get(link)}"):
-            name, (area, faults) = entry.get("name", ""), survey
-            hidden = entry.get("state", "visible") != "visible"
-            sheets.append(Sheet(name, hidden, _entries(book, name, area, faults)))
+        if (part := f"xl/{parts.get(link)}") in names:
+            name, hidden = entry.get("name", ""), entry.get("state", "visible") != "visible"
+            load = cache(partial(_load, data, book, name, part))
+            sheets.append(Sheet(name, hidden, partial(_rows, load)))
     in_1904 = any(p.get("date1904") in ("1", "true") for p in index.iterfind("{*}workbookPr"))
     return Workbook(sheets, in_1904)
 
 
-def _survey(archive: zipfile.ZipFile, name: str) -> tuple[int, Faults]:
-    """The size of a sheet's rectangle in cells, and the cells that have no usable value."""
-    height = width = 0
+def _load(
+    data: IO[bytes], book: CalamineWorkbook, name: str, part: str
+) -> tuple[CalamineSheet, Faults]:
     faults: Faults = {}
-    rest = b""
-    with archive.open(name) as part:
-        while block := part.read(BLOCK):
-            xml = rest + block
-            rest = xml[-20_000:]  # a cell that the block cuts in two is seen whole next time
-            if places := _FILLED.findall(xml):
-                letters, numbers = zip(*places, strict=True)
-                width = max(width, *(_column(column) + 1 for column in set(letters)))
-                height = max(height, *map(int, set(numbers)))
-            found = _ERROR.findall(xml) if b't="e"' in xml else []
-            if b"<f" in xml:
-                found += [(*place, UNCALCULATED.encode()) for place in _NO_RESULT.findall(xml)]
-            for column, row, text in found:
-                faults.setdefault(int(row) - 1, {})[_column(column)] = text.decode(errors="replace")
-    return height * width, faults
-
-
-def _column(letters: bytes) -> int:
-    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters))) - 1
-
-
-def _entries(book: CalamineWorkbook, name: str, area: int, faults: Faults) -> Entries:
-    load = cache(partial(_load, book, name, area))
-    return lambda: _rows(load(), faults)
-
-
-def _load(book: CalamineWorkbook, name: str, area: int) -> CalamineSheet:
-    if area > MAX_CELLS:
-        raise BadInput(f"sheet {name!r} spans more than {MAX_CELLS:,} cells; save it as CSV")
+    height = width = 0
     try:
-        return book.get_sheet_by_name(name)
-    except CalamineError:
+        for row, column, cell in _filled_cells(zipfile.ZipFile(data), part):
+            height, width = max(height, row + 1), max(width, column + 1)
+            if height * width > MAX_CELLS:
+                raise BadInput(f"{name!r} spans more than {MAX_CELLS:,} cells; save it as CSV")
+            values = {child.tag.rpartition("}")[2]: child.text for child in cell}
+            if cell.get("t") == "e":
+                faults.setdefault(row, {})[column] = values.get("v") or UNCALCULATED
+            elif "f" in values and not values.get("v") and cell.get("t") != "str":
+                faults.setdefault(row, {})[column] = UNCALCULATED
+        return book.get_sheet_by_name(name), faults
+    except (CalamineError, ElementTree.ParseError):
         raise BadInput(f"sheet {name!r} is damaged") from None
 
 
-def _rows(sheet: CalamineSheet, faults: Faults) -> Iterator[Cells]:
+def _filled_cells(archive: zipfile.ZipFile, part: str) -> Iterator[tuple[int, int, Element]]:
+    """Each with its row and column. A row or cell that names no place follows the one before."""
+    row = -1
+    for _, element in ElementTree.iterparse(archive.open(part)):
+        if element.tag.rpartition("}")[2] != "row":
+            continue
+        number, column = element.get("r", ""), -1
+        row = int(number) - 1 if number.isdecimal() else row + 1
+        for cell in element:
+            column += 1
+            if place := _PLACE.fullmatch(cell.get("r", "")):
+                row, column = int(place[2]) - 1, _column(place[1])
+            if len(cell):
+                yield row, column, cell
+        element.clear()
+
+
+@cache
+def _column(letters: str) -> int:
+    digits = [ord(letter) - ord("A") + 1 for letter in reversed(letters.upper())]
+    return sum(digit * 26**power for power, digit in enumerate(digits)) - 1
+
+
+def _rows(load: Callable[[], tuple[CalamineSheet, Faults]]) -> Iterator[Cells]:
+    sheet, faults = load()
     if sheet.start is None or sheet.end is None:
         return
     width = sheet.end[1] + 1
