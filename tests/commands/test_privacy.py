@@ -61,7 +61,7 @@ def test_after_erase_no_table_holds_the_address_or_the_name(stack):
     for name, more in (("a", {}), ("b", {}), ("c", {}), ("d", {"send_at": "2027-09-01T00:00Z"})):
         queue_mail(stack, f"quist-{name}", to=ZELDA, text="Dear Ms Quist", **more)
         run(stack, minutes=1)
-    ledger.keep_body(stack.rt, "api-orphan", Body(ZELDA, at("12-01"), name="Quist"))
+    table.create(stack.rt, ledger.BODIES, "api-orphan", Body(ZELDA, at("12-01"), name="Quist"))
     api(stack, "POST", "/v1/signups", {"email": ZELDA, "name": "Quist"})
     assert {"sent", "unknown", "failed", "pending"} <= set(states(stack))
     assert traces(stack) == ["zelda", "quist"]

@@ -40,7 +40,7 @@ def race(stack, batches):
 
     with ThreadPoolExecutor(len(batches)) as pool:
         results = list(pool.map(worker, batches))
-    assert [result for result in results if result.counts["Errors"]] == []
+    assert [result for result in results if result.counts["error"]] == []
 
 
 def test_many_workers_racing_for_one_check_pay_once(start):
