@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from benchmarks.dynalite import Dynalite
 from benchmarks.fleet import Fleet
 from benchmarks.triggers import Triggers
 from forewarn.adapters import control_store
+from forewarn.adapters.content import load_settings
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.control import SendingState, resume
 from forewarn.wiring import now
@@ -69,6 +70,7 @@ def running(settings: str = SETTINGS, table: Path | None = None) -> Iterator[Rig
         tables = undo.enter_context(dynalite.serving(folder / "tables"))
         client = partial(local_session().client, endpoint_url=tables.url)
         rt = operator_runtime(client, template.outputs(), content)
+        rt = replace(rt, settings=load_settings(content[0]))
         control_store.change(rt, SendingState, resume)
         variables = {name: value for name, value in stack.variables.items() if name != "THREADS"}
         variables["AWS_ENDPOINT_URL_DYNAMODB"] = tables.url

@@ -16,6 +16,7 @@ from forewarn_cli.stack.connection import OPERATOR_SES
 Identity = Mapping[str, Any]  # GetEmailIdentity's reply
 
 SPF = "v=spf1 include:amazonses.com ~all"
+DMARC = "v=DMARC1; p=none"
 ADD = "Add to your DNS:"
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 
@@ -45,7 +46,6 @@ def identity(rt: Runtime) -> Iterator[Finding]:
 
 def dmarc(rt: Runtime) -> Iterator[Finding]:
     domain = domain_of(rt.settings.sender.address)
-    wanted = (f'_dmarc.{domain}. TXT "v=DMARC1; p=none"',)
     for name in (f"_dmarc.{parent}" for parent in _with_parents(domain)):
         records = [text for text in _txt_records(rt, name) if re.match(r"v\s*=\s*DMARC1\b", text)]
         if not records:
@@ -56,11 +56,11 @@ def dmarc(rt: Runtime) -> Iterator[Finding]:
         elif policy := re.search(r";\s*p\s*=\s*(none|quarantine|reject)\b", records[0], re.I):
             yield Finding("dmarc", "ok", f"{name} has the policy {policy[1].lower()}.")
         else:
-            fixed = (f'{name}. TXT "v=DMARC1; p=none"',)
+            fixed = (f'{name}. TXT "{DMARC}"',)
             yield Finding("dmarc", "fail", f"{name} names no policy.", "Replace it with:", fixed)
         return
     text = f"{domain} has no DMARC record, which Gmail, Yahoo and Outlook ask of bulk senders."
-    yield Finding("dmarc", "fail", text, ADD, wanted)
+    yield Finding("dmarc", "fail", text, ADD, (f'_dmarc.{domain}. TXT "{DMARC}"',))
 
 
 def _identities(rt: Runtime, names: list[str]) -> Iterator[tuple[str, Identity]]:
@@ -87,16 +87,10 @@ def _dkim(rt: Runtime, domain: str, dkim: Identity) -> Finding:
         text = f"The records of {domain} are set, but SES has not found them yet."
         return Finding("dkim", "fail", text, "Wait; SES may take up to 72 hours.")
     if status != "SUCCESS":
-        fix = (
-            f"Start again: aws sesv2 put-email-identity-dkim-signing-attributes "
-            f"--email-identity {domain} --signing-attributes-origin AWS_SES"
-        )
-        return Finding("dkim", "fail", f"DKIM for {domain} is {status}.", fix)
+        command = f"{_put('dkim-signing', domain)} --signing-attributes-origin AWS_SES"
+        return Finding("dkim", "fail", f"DKIM for {domain} is {status}.", f"Start again: {command}")
     if not dkim.get("SigningEnabled"):
-        fix = (
-            f"aws sesv2 put-email-identity-dkim-attributes --email-identity {domain} "
-            "--signing-enabled"
-        )
+        fix = f"{_put('dkim', domain)} --signing-enabled"
         return Finding("dkim", "fail", f"Signing is turned off for {domain}.", fix)
     return Finding("dkim", "ok", f"Mail is signed for {domain}.")
 
@@ -107,10 +101,7 @@ def _mail_from(rt: Runtime, identity_name: str, settings: Identity) -> Iterator[
     name = custom or f"bounces.{domain_of(identity_name)}"
     host = f"feedback-smtp.{rt.client(OPERATOR_SES).meta.region_name}.amazonses.com."
     mx, spf = f"{name}. MX 10 {host}", f'{name}. TXT "{SPF}"'
-    use = (
-        f"aws sesv2 put-email-identity-mail-from-attributes --email-identity {identity_name} "
-        f"--mail-from-domain {name}"
-    )
+    use = f"{_put('mail-from', identity_name)} --mail-from-domain {name}"
     if not custom:
         text = "MAIL FROM is Amazon's: SPF passes, but only DKIM counts for DMARC."
         yield Finding("mail_from", "warn", text, f"Run `{use}`. {ADD}", (mx, spf))
@@ -139,6 +130,10 @@ def _spf(rt: Runtime, name: str, wanted: str) -> Finding:
     fixed = " ".join([terms[0], "include:amazonses.com", *terms[1:]])
     text = f"The SPF record of {name} does not name SES."
     return Finding("spf", "fail", text, "Replace it with:", (f'{name}. TXT "{fixed}"',))
+
+
+def _put(setting: str, name: str) -> str:
+    return f"aws sesv2 put-email-identity-{setting}-attributes --email-identity {name}"
 
 
 def _with_parents(domain: str) -> list[str]:

@@ -23,9 +23,7 @@ SPARE_WORKERS = 10  # for the scan, the API and the links, which have no limit o
 def scan(rt: Runtime) -> Iterator[Finding]:
     scanned_at = control_store.get(rt, Heartbeat).scanned_at
     if health.scan_is_silent(scanned_at, rt.now()):
-        text = (
-            f"The last scan was at {format_time(scanned_at)}." if scanned_at else "No scan has run."
-        )
+        text = f"No scan since {format_time(scanned_at)}." if scanned_at else "No scan has run."
         fix = "After a deploy, wait a minute. Else see docs/runbook.md#scan-not-running"
         yield Finding("scan", "fail", text, fix)
     else:
@@ -49,16 +47,14 @@ def alarms(rt: Runtime) -> Iterator[Finding]:
             confirmed.append(name)
         elif entry["SubscriptionArn"] == "PendingConfirmation":
             pending.append(name)
-    again = (
-        f"aws sns subscribe --topic-arn {topic} --protocol email --notification-endpoint ADDRESS"
-    )
+    fix = f"aws sns subscribe --topic-arn {topic} --protocol email --notification-endpoint ADDRESS"
     if confirmed:
         yield Finding("alarms", "ok", f"Alarms go to {', '.join(confirmed)}.")
     elif pending:
         text = f"Alarms reach nobody: {', '.join(pending)} has not confirmed."
-        yield Finding("alarms", "fail", text, f"Follow the link that AWS mailed, or run: {again}")
+        yield Finding("alarms", "fail", text, f"Follow the link that AWS mailed, or run: {fix}")
     else:
-        yield Finding("alarms", "fail", "Alarms reach nobody.", again)
+        yield Finding("alarms", "fail", "Alarms reach nobody.", fix)
 
 
 def concurrency(rt: Runtime) -> Iterator[Finding]:

@@ -11,10 +11,9 @@ from forewarn_cli.local import gateway, inbox, runner
 from forewarn_cli.local.fakes import account, aws, ses, validators
 from forewarn_cli.local.fakes.wire import Reply, Request, json_reply
 from forewarn_cli.local.state import Stack
-from forewarn_cli.local.template import outputs, resolve
+from forewarn_cli.local.template import outputs, parameters
 from forewarn_cli.output import pages
 from forewarn_cli.output.captured import CapturedMail
-from forewarn_cli.stack.connection import WORKER_LIMITS
 
 INBOX_LENGTH = 200
 
@@ -26,7 +25,7 @@ def route(stack: Stack, request: Request) -> Reply | None:
     if path == "/2016-08-19/account-settings":
         return account.lambda_settings(stack.account)
     if account.is_for_sns(request):
-        return account.sns(stack.account, request)
+        return account.sns(stack.account)
     try:
         if target := request.headers.get("x-amz-target"):
             return aws.answer(stack.aws, target, request.body)
@@ -39,7 +38,7 @@ def route(stack: Stack, request: Request) -> Reply | None:
 
 def local_outputs(url: str, dns_server: str) -> dict[str, str]:
     own = {"ApiUrl": url, "ZerobounceUrl": f"{url}/zerobounce", "DnsServer": dns_server}
-    return outputs() | {name: str(resolve({"Ref": name})) for name in WORKER_LIMITS} | own
+    return parameters() | outputs() | own
 
 
 def _outside_service(stack: Stack, request: Request, path: str) -> Reply | None:

@@ -13,7 +13,7 @@ import botocore
 
 from forewarn import wiring
 from forewarn.adapters import control_store
-from forewarn.adapters.content import Folders
+from forewarn.adapters.content import Folders, load_settings
 from forewarn.domain.control import SendingState, resume
 from forewarn_cli.local import clock, lambdas, routes
 from forewarn_cli.local.fakes import aws, dns, wire
@@ -37,7 +37,7 @@ def running(
         rt = operator_runtime(operator.client, routes.local_outputs(url, dns_server), folders)
         stack = Stack(
             url=url,
-            rt=replace(rt, threads=1),
+            rt=replace(rt, threads=1, settings=load_settings(folders[0])),
             variables={
                 "AWS_ENDPOINT_URL": url,
                 "CONTENT_PATH": os.pathsep.join(map(str, folders)),

@@ -70,6 +70,10 @@ def outputs() -> dict[str, str]:
     return {name: resolve(output["Value"]) for name, output in raw()["Outputs"].items()}
 
 
+def parameters() -> dict[str, str]:
+    return {name: str(_lookup(name)) for name in raw()["Parameters"]}
+
+
 def arn(service: str, resource: str) -> str:
     return f"arn:aws:{service}:{LOCAL_REGION}:{ACCOUNT}:{resource}"
 

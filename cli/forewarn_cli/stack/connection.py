@@ -3,10 +3,10 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import cache, partial
+from functools import partial
 from http.client import HTTPException
 from pathlib import Path
 from typing import Annotated, Any
@@ -36,13 +36,8 @@ THREADS = 16
 # SDK's other modes stop retrying once many requests have been throttled.
 BULK_RETRIES = {"total_max_attempts": 12, "mode": "legacy"}
 OPERATOR_SES = "sesv2:operator"  # unlike the sender's client it retries: SES answers once a second
-# The stack's parameters that `doctor` checks. They are kept beside its outputs.
-WORKER_LIMITS = (
-    "SendConcurrency",
-    "UrgentConcurrency",
-    "ValidateConcurrency",
-    "FeedbackConcurrency",
-)
+# Shared by all sessions, since reading the service models is most of a session's cost.
+_LOADER = botocore.loaders.create_loader()
 
 
 def _option(flag: str, text: str, metavar: str | None = None) -> Any:
@@ -70,13 +65,12 @@ def connect(target: Target, bulk: bool = False) -> Runtime:
 
 
 def operator_runtime(
-    make_client: Callable[..., Any],
-    outputs: Mapping[str, str],
-    folders: Folders,
-    bulk: bool = False,
+    make_client: Callable[..., Any], outputs: dict[str, str], folders: Folders, bulk: bool = False
 ) -> Runtime:
-    rt = _runtime_without_settings(make_client, outputs, folders, bulk)
-    return replace(rt, settings=load_settings(folders[0]))
+    """It has no settings yet: a half-edited forewarn.toml must not block `pause`."""
+    names = {re.sub("(?<=.)(?=[A-Z])", "_", key).upper(): value for key, value in outputs.items()}
+    clients = wiring.clients(make_client, dynamodb={"retries": BULK_RETRIES} if bulk else {})
+    return Runtime(clients, names, Settings(Mailbox("")), folders, wiring.now, NEVER, THREADS)
 
 
 def local_session() -> Any:
@@ -84,28 +78,9 @@ def local_session() -> Any:
     unset = dict.fromkeys(("profile", "ca_bundle"), (None, None, None, None))
     no_files = dict.fromkeys(("config_file", "credentials_file"), (None, None, "", None))
     core = botocore.session.Session(unset | no_files)
-    core.register_component("data_loader", _loader())
+    core.register_component("data_loader", _LOADER)
     core.set_default_client_config(Config(proxies={}))
     return boto3.Session("local", "local", region_name=LOCAL_REGION, botocore_session=core)
-
-
-def _runtime_without_settings(
-    make_client: Callable[..., Any],
-    outputs: Mapping[str, str],
-    folders: Folders,
-    bulk: bool,
-    now: Callable[[], datetime] = wiring.now,
-) -> Runtime:
-    """Without the settings on disk: a half-edited forewarn.toml must not block `pause`."""
-    names = {re.sub("(?<=.)(?=[A-Z])", "_", key).upper(): value for key, value in outputs.items()}
-    clients = wiring.clients(make_client, dynamodb={"retries": BULK_RETRIES} if bulk else {})
-    return Runtime(clients, names, Settings(Mailbox("")), folders, now, NEVER, THREADS)
-
-
-@cache
-def _loader() -> Any:
-    """Shared by all sessions, since reading the service models is most of a session's cost."""
-    return botocore.loaders.create_loader()
 
 
 def _local(url: str, bulk: bool) -> Runtime:
@@ -124,7 +99,7 @@ def _local(url: str, bulk: bool) -> Runtime:
 
     make_client = partial(local_session().client, endpoint_url=url)
     folders = tuple(map(Path, about["content"]))
-    return _runtime_without_settings(make_client, about["outputs"], folders, bulk, now)
+    return replace(operator_runtime(make_client, about["outputs"], folders, bulk), now=now)
 
 
 def _deployed(target: Target, bulk: bool) -> Runtime:
@@ -149,10 +124,9 @@ def _deployed(target: Target, bulk: bool) -> Runtime:
     if "ControlTable" not in outputs:
         raise BadInput(f"stack {name!r} is not a finished Forewarn stack ({found['StackStatus']})")
     for entry in found.get("Parameters", []):
-        if entry["ParameterKey"] in WORKER_LIMITS:
-            outputs[entry["ParameterKey"]] = entry["ParameterValue"]
+        outputs.setdefault(entry["ParameterKey"], entry.get("ParameterValue", ""))
     outputs["StackName"] = name
-    return _runtime_without_settings(session.client, outputs, content_folders(None), bulk)
+    return operator_runtime(session.client, outputs, content_folders(None), bulk)
 
 
 def _samconfig() -> dict[str, Any]:

@@ -5,13 +5,13 @@ Unless told otherwise, the account is ready: every domain is verified, with its 
 
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import parse_qs
 
 from forewarn_cli.local.fakes.dns import Dns
 from forewarn_cli.local.fakes.wire import Reply, Request, aws_error, json_reply
 from forewarn_cli.stack.connection import LOCAL_REGION
 
 DKIM_TOKENS = ("local1", "local2", "local3")
+SNS_ACTION = "ListSubscriptionsByTopic"  # the only one that is faked
 
 
 @dataclass
@@ -50,15 +50,10 @@ def lambda_settings(account: FakeAccount) -> Reply:
 
 
 def is_for_sns(request: Request) -> bool:
-    """Of the services that Forewarn calls, only SNS takes a form."""
-    return request.target == "/" and request.body.startswith(b"Action=")
+    return request.body.startswith(f"Action={SNS_ACTION}&".encode())
 
 
-def sns(account: FakeAccount, request: Request) -> Reply:
-    action = "ListSubscriptionsByTopic"
-    if parse_qs(request.body.decode(errors="replace")).get("Action") != [action]:
-        error = "<Code>InvalidAction</Code><Message>the SNS fake has no such action</Message>"
-        return _xml(400, f"<ErrorResponse><Error>{error}</Error></ErrorResponse>")
+def sns(account: FakeAccount) -> Reply:
     pending = account.alarm_subscription == "pending"
     arn = "PendingConfirmation" if pending else "arn:aws:sns:::AlarmTopic:1"
     member = (
@@ -66,21 +61,14 @@ def sns(account: FakeAccount, request: Request) -> Reply:
         "<Endpoint>alarms@example.com</Endpoint></member>"
     )
     listed = f"<Subscriptions>{member if account.alarm_subscription else ''}</Subscriptions>"
-    result = f"<{action}Result>{listed}</{action}Result>"
-    return _xml(200, f"<{action}Response>{result}</{action}Response>")
+    result = f"<{SNS_ACTION}Result>{listed}</{SNS_ACTION}Result>"
+    return Reply(200, {}, f"<{SNS_ACTION}Response>{result}</{SNS_ACTION}Response>".encode())
 
 
 def _publish_records(dns: Dns, domain: str) -> None:
-    records = {
-        (f"{token}._domainkey.{domain}", "CNAME"): [f"{token}.dkim.amazonses.com."]
-        for token in DKIM_TOKENS
-    } | {
-        (f"bounces.{domain}", "MX"): [f"10 feedback-smtp.{LOCAL_REGION}.amazonses.com."],
-        (f"bounces.{domain}", "TXT"): ['"v=spf1 include:amazonses.com ~all"'],
-        (f"_dmarc.{domain}", "TXT"): ['"v=DMARC1; p=none"'],
-    }
-    dns.records = records | dns.records
-
-
-def _xml(status: int, text: str) -> Reply:
-    return Reply(status, {"Content-Type": "text/xml"}, text.encode())
+    add_if_absent = dns.records.setdefault
+    for token in DKIM_TOKENS:
+        add_if_absent((f"{token}._domainkey.{domain}", "CNAME"), [f"{token}.dkim.amazonses.com."])
+    add_if_absent((f"bounces.{domain}", "MX"), [f"10 feedback-smtp.{LOCAL_REGION}.amazonses.com."])
+    add_if_absent((f"bounces.{domain}", "TXT"), ['"v=spf1 include:amazonses.com ~all"'])
+    add_if_absent((f"_dmarc.{domain}", "TXT"), ['"v=DMARC1; p=none"'])

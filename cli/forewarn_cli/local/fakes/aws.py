@@ -34,10 +34,9 @@ from forewarn_cli.local.fakes.wire import Reply, aws_error, json_reply
 from forewarn_cli.stack.connection import LOCAL_REGION
 
 LINK_KEY = "local"  # fixed, so that the sample event in events/ can hold a working link
-SERVICES = {"DynamoDB_20120810": "dynamodb", "AmazonSQS": "sqs", "secretsmanager": "secretsmanager"}
-_HANDLERS: dict[str, Any] = {
-    "dynamodb": DynamoHandler,
-    "sqs": SQSResponse,
+_HANDLERS: dict[str, Any] = {  # by the prefix of the X-Amz-Target header
+    "DynamoDB_20120810": DynamoHandler,
+    "AmazonSQS": SQSResponse,
     "secretsmanager": SecretsManagerResponse,
 }
 _SHORTCUT_KEYS = {"TableName", "Key", "ConsistentRead"}
@@ -93,7 +92,7 @@ def quick_queues() -> Iterator[None]:
 def answer(aws: Aws, target: str, body: bytes) -> Reply:
     """`target` is the request's X-Amz-Target header."""
     prefix, _, operation = target.partition(".")
-    if prefix not in SERVICES:
+    if prefix not in _HANDLERS:
         return aws_error(400, "UnknownOperationException", f"the local stack has no {prefix}")
     request = json.loads(body)
     with aws.lock:
@@ -101,8 +100,8 @@ def answer(aws: Aws, target: str, body: bytes) -> Reply:
             return json_reply(200, found)
         if operation == "ReceiveMessage":  # a long poll would hold the lock
             body = json.dumps({**request, "WaitTimeSeconds": 0}).encode()
-        reply = _shortcut(operation, request) or _moto(SERVICES[prefix], target, body)
-        if reply.status == 200 and SERVICES[prefix] == "dynamodb":
+        reply = _shortcut(operation, request) or _moto(_HANDLERS[prefix], target, body)
+        if reply.status == 200:
             _update_indexes(aws, operation, request)
         return reply
 
@@ -177,12 +176,11 @@ def _update_indexes(aws: Aws, operation: str, request: Item) -> None:
     table = request.get("TableName", "")
     if "GlobalSecondaryIndexes" not in template.resources("DynamoDB::Table").get(table, {}):
         return
-    if operation == "PutItem":
-        indexes.record_write(aws.indexes, table, request["Item"]["pk"]["S"], request["Item"])
-    elif operation in ("UpdateItem", "DeleteItem"):
-        item = _backend(dynamodb_backends).get_item(table, request["Key"])
+    if operation in ("PutItem", "UpdateItem", "DeleteItem"):
+        key = (request.get("Key") or request["Item"])["pk"]
+        item = _backend(dynamodb_backends).get_item(table, {"pk": key})
         attributes = item.to_json()["Attributes"] if item else {}
-        indexes.record_write(aws.indexes, table, request["Key"]["pk"]["S"], attributes)
+        indexes.record_write(aws.indexes, table, key["S"], attributes)
 
 
 def _shortcut(operation: str, request: Item) -> Reply | None:
@@ -211,11 +209,11 @@ def _json(value: object) -> str:
     return json.dumps(value, default=lambda attribute: attribute.to_json())
 
 
-def _moto(service: str, target: str, body: bytes) -> Reply:
+def _moto(handler: Any, target: str, body: bytes) -> Reply:
     headers = {"X-Amz-Target": target, "Content-Type": "application/x-amz-json-1.0"}
-    url = f"https://{service}.{LOCAL_REGION}.amazonaws.com/"
+    url = f"https://local.{LOCAL_REGION}.amazonaws.com/"  # moto reads only the region from it
     request = MotoRequest.from_primitives("POST", url, headers, body)
-    status, sent, content = _HANDLERS[service].dispatch(request, url, request.headers)
+    status, sent, content = handler.dispatch(request, url, request.headers)
     kept = {k: str(v) for k, v in sent.items() if k.lower().startswith(("x-amz", "content-type"))}
     return Reply(status, kept, content.encode() if isinstance(content, str) else content)
 

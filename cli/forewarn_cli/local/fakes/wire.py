@@ -31,13 +31,12 @@ class Reply:
 Route = Callable[[Request], Reply | None]  # None: hang up without an answer
 
 
-def json_reply(status: int, value: object, **headers: str) -> Reply:
-    names = {name.replace("_", "-"): text for name, text in headers.items()}
-    return Reply(status, {"Content-Type": "application/json", **names}, json.dumps(value).encode())
+def json_reply(status: int, value: object) -> Reply:
+    return Reply(status, {"Content-Type": "application/json"}, json.dumps(value).encode())
 
 
 def aws_error(status: int, code: str, message: str) -> Reply:
-    return json_reply(status, {"__type": code, "message": message}, x_amzn_ErrorType=code)
+    return json_reply(status, {"__type": code, "message": message})
 
 
 @contextmanager
