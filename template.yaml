@@ -94,16 +94,18 @@ Resources:
       ContentUri: layers/content
       RetentionPolicy: Delete
 
-  # ---- Data. It outlives the stack. ----
+  # ---- Data. It outlives the stack, unless the stack's creation fails. ----
+  # DynamoDB always encrypts a table. SSEEnabled would only switch to the account's aws/dynamodb
+  # key, which a new account may not have yet.
 
   SubscriptionsTable: # what the owner's system says
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
-      SSESpecification: { SSEEnabled: true }
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
+      TimeToLiveSpecification: { AttributeName: ttl, Enabled: true } # for deleted ones
       KeySchema: [{ AttributeName: pk, KeyType: HASH }]
       AttributeDefinitions:
         - { AttributeName: pk, AttributeType: S }
@@ -120,11 +122,10 @@ Resources:
 
   ContactsTable: # what is known about each address
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
-      SSESpecification: { SSEEnabled: true }
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
       TimeToLiveSpecification: { AttributeName: ttl, Enabled: true }
       KeySchema: [{ AttributeName: pk, KeyType: HASH }]
@@ -133,11 +134,10 @@ Resources:
 
   MessagesTable: # the ledger
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
-      SSESpecification: { SSEEnabled: true }
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
       TimeToLiveSpecification: { AttributeName: ttl, Enabled: true }
       KeySchema: [{ AttributeName: pk, KeyType: HASH }]
@@ -156,11 +156,10 @@ Resources:
 
   IdempotencyTable: # Powertools' record of each attempt
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
-      SSESpecification: { SSEEnabled: true }
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
       TimeToLiveSpecification: { AttributeName: expiration, Enabled: true }
       KeySchema: [{ AttributeName: id, KeyType: HASH }]
@@ -169,11 +168,10 @@ Resources:
 
   ControlTable: # pause, guards, rate and budget
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
-      SSESpecification: { SSEEnabled: true }
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
       KeySchema: [{ AttributeName: pk, KeyType: HASH }]
       AttributeDefinitions:
@@ -181,7 +179,7 @@ Resources:
 
   LinkSecret:
     Type: AWS::SecretsManager::Secret
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       Description: Keys for mailed links, newest first, separated by spaces
@@ -328,6 +326,9 @@ Resources:
       CodeUri: functions/send
       Role: !GetAtt SendRole.Arn
       LoggingConfig: { LogGroup: !Ref SendLogs }
+      # Send and Validate queue jobs for each other. Lambda could count that as a loop across
+      # batches of unrelated mail, and drop the 16th. The ledger bounds each message's own trips.
+      RecursiveLoop: Allow
       Timeout: 120
       MemorySize: 1024
       Environment:
@@ -409,6 +410,7 @@ Resources:
       CodeUri: functions/validate
       Role: !GetAtt ValidateRole.Arn
       LoggingConfig: { LogGroup: !Ref ValidateLogs }
+      RecursiveLoop: Allow # see SendFunction
       Timeout: 240
       MemorySize: 256
       Environment:
@@ -455,9 +457,13 @@ Resources:
                 Resource: [!GetAtt ValidateQueue.Arn, !GetAtt UrgentValidateQueue.Arn]
               - Effect: Allow
                 Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
-                Resource: [!GetAtt ContactsTable.Arn, !GetAtt MessagesTable.Arn, !GetAtt ControlTable.Arn]
+                Resource:
+                  - !GetAtt SubscriptionsTable.Arn
+                  - !GetAtt ContactsTable.Arn
+                  - !GetAtt MessagesTable.Arn
+                  - !GetAtt ControlTable.Arn
               - Effect: Allow
-                Action: ["dynamodb:GetItem", "dynamodb:BatchGetItem"]
+                Action: ["dynamodb:BatchGetItem"]
                 Resource: !GetAtt SubscriptionsTable.Arn
               - Effect: Allow
                 Action: ["dynamodb:Query"]
@@ -524,7 +530,11 @@ Resources:
                 Resource: !GetAtt FeedbackQueue.Arn
               - Effect: Allow
                 Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
-                Resource: [!GetAtt ContactsTable.Arn, !GetAtt MessagesTable.Arn, !GetAtt ControlTable.Arn]
+                Resource:
+                  - !GetAtt SubscriptionsTable.Arn
+                  - !GetAtt ContactsTable.Arn
+                  - !GetAtt MessagesTable.Arn
+                  - !GetAtt ControlTable.Arn
               - Effect: Allow
                 Action: ["dynamodb:DeleteItem"]
                 Resource: !GetAtt MessagesTable.Arn
@@ -596,7 +606,7 @@ Resources:
                   - !GetAtt MessagesTable.Arn
               - Effect: Allow
                 Action: ["dynamodb:DeleteItem"]
-                Resource: [!GetAtt SubscriptionsTable.Arn, !GetAtt MessagesTable.Arn]
+                Resource: !GetAtt MessagesTable.Arn
               - Effect: Allow
                 Action: ["sqs:SendMessage"]
                 Resource: !GetAtt UrgentQueue.Arn
@@ -949,6 +959,68 @@ Resources:
       MetricName: Errors
       Statistic: Sum
       Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  # A function that crashes, times out or is throttled publishes nothing itself. The scan has
+  # ScanNotRunningAlarm for that, and the routes have ApiErrorsAlarm.
+  WorkerCrashesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A queue's function crashed or timed out. See docs/runbook.md#workers-failing
+      AlarmActions: [!Ref AlarmTopic]
+      Metrics:
+        - { Id: total, Expression: SUM(METRICS()) }
+        - Id: send
+          ReturnData: false
+          MetricStat:
+            Metric: { Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{ Name: FunctionName, Value: !Ref SendFunction }] }
+            Period: 900
+            Stat: Sum
+        - Id: validate
+          ReturnData: false
+          MetricStat:
+            Metric: { Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{ Name: FunctionName, Value: !Ref ValidateFunction }] }
+            Period: 900
+            Stat: Sum
+        - Id: feedback
+          ReturnData: false
+          MetricStat:
+            Metric: { Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{ Name: FunctionName, Value: !Ref FeedbackFunction }] }
+            Period: 900
+            Stat: Sum
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  WorkerThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Lambda has throttled a queue's function for 15 minutes. See docs/runbook.md#workers-failing
+      AlarmActions: [!Ref AlarmTopic]
+      Metrics:
+        - { Id: total, Expression: SUM(METRICS()) }
+        - Id: send
+          ReturnData: false
+          MetricStat:
+            Metric: { Namespace: AWS/Lambda, MetricName: Throttles, Dimensions: [{ Name: FunctionName, Value: !Ref SendFunction }] }
+            Period: 300
+            Stat: Sum
+        - Id: validate
+          ReturnData: false
+          MetricStat:
+            Metric: { Namespace: AWS/Lambda, MetricName: Throttles, Dimensions: [{ Name: FunctionName, Value: !Ref ValidateFunction }] }
+            Period: 300
+            Stat: Sum
+        - Id: feedback
+          ReturnData: false
+          MetricStat:
+            Metric: { Namespace: AWS/Lambda, MetricName: Throttles, Dimensions: [{ Name: FunctionName, Value: !Ref FeedbackFunction }] }
+            Period: 300
+            Stat: Sum
       EvaluationPeriods: 3
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1

@@ -18,9 +18,10 @@ from pathlib import Path
 from forewarn.domain.audit import AuditContext, AuditInput
 from forewarn.domain.contact import Contact, Suppression
 from forewarn.domain.control import PlanningState
+from forewarn.domain.local_time import DAY
 from forewarn.domain.message import NEVER, DeliveryEvent, Message, reminder_key
-from forewarn.domain.reminders import DAY
-from forewarn.domain.settings import Mailbox, Reminders, Settings
+from forewarn.domain.schedule import Schedule
+from forewarn.domain.settings import Reminders, Sender, Settings
 from forewarn.domain.subscription import Subscription, SubscriptionRecord
 from forewarn.domain.values import in_utc
 from forewarn_cli.reports import report, totals
@@ -55,7 +56,9 @@ def cases(count: int, sums: totals.Totals) -> Iterator[AuditInput]:
 
 def measure(count: int, out: Path) -> dict[str, float]:
     view = AuditContext(
-        Settings(Mailbox("billing@example.com"), Reminders(LEADS)), PlanningState(), NOW
+        Settings(Sender("billing@example.com"), reminders=Reminders(Schedule(LEADS))),
+        PlanningState(),
+        NOW,
     )
     sums, started = totals.Totals(NOW.date() - 30 * DAY, NOW.date() + 30 * DAY), time.process_time()
     report.write_csv(sums, cases(count, sums), view, out)

@@ -18,7 +18,7 @@ from forewarn.adapters.runtime import batched
 from forewarn.domain import contact as contacts
 from forewarn.domain import planning, reminders
 from forewarn.domain.settings import Settings
-from forewarn.domain.subscription import Subscription, write
+from forewarn.domain.subscription import Subscription, SubscriptionRecord, make_due
 from forewarn.wiring import now
 
 
@@ -32,7 +32,10 @@ def people(
 
 def store(tables: Dynalite, given: Iterable[Subscription]) -> None:
     """As an import leaves them."""
-    items = (_item(subscription_store.TABLE, s.id, write(None, s, now())) for s in given)
+    items = (
+        _item(subscription_store.TABLE, s.id, make_due(SubscriptionRecord(s, now()), now()))
+        for s in given
+    )
     _put(tables, "SubscriptionsTable", items)
 
 
@@ -40,14 +43,14 @@ def store_planned(tables: Dynalite, given: Iterable[Subscription], settings: Set
     """As a scan leaves them once their only reminder is open and waits in the ledger."""
     stored, waiting, moment = [], [], now()
     for subscription in given:
-        tracked = write(None, subscription, moment)
-        term = reminders.term_of(tracked, settings.reminders)
+        record = SubscriptionRecord(subscription, moment)
+        term = reminders.term_of(record, settings.reminders)
         assert term
         [step], reader = term.steps, contacts.new_contact(subscription.email)
         nonce = secrets.token_urlsafe(9)
-        message = planning.new_reminder(tracked, term, step, reader, settings, moment, nonce)
-        tracked = replace(tracked, due_at=None, planned=(step.days_before,))
-        stored.append(_item(subscription_store.TABLE, subscription.id, tracked))
+        message = planning.new_reminder(record, term, step, reader, settings, moment, nonce)
+        record = replace(record, due_at=None, planned=(step.days_before,))
+        stored.append(_item(subscription_store.TABLE, subscription.id, record))
         waiting.append(_item(ledger.TABLE, message.key, message))
     _put(tables, "SubscriptionsTable", stored)
     _put(tables, "MessagesTable", waiting)

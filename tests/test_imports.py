@@ -68,7 +68,7 @@ def test_no_part_imports_one_above_it(part):
 
 
 def test_the_domain_imports_nothing_that_reaches_the_outside_world():
-    allowed = (sys.stdlib_module_names - OUTSIDE_WORLD) | {"forewarn", "email_validator"}
+    allowed = (sys.stdlib_module_names - OUTSIDE_WORLD) | {"forewarn", "babel", "email_validator"}
     domain = "layers/core/forewarn/domain/**/*.py"
     assert offences(domain, lambda package, *_: package not in allowed) == []
 

@@ -32,10 +32,11 @@ def test_it_fits_a_new_account_and_one_that_has_a_stack_already():
 
 
 @pytest.mark.parametrize("name", template.resources("DynamoDB::Table"))
-def test_data_is_encrypted_recoverable_and_outlives_the_stack(name):
+def test_data_is_recoverable_outlives_the_stack_and_needs_no_key_of_the_account(name):
     table = template.raw()["Resources"][name]
-    assert table["DeletionPolicy"] == table["UpdateReplacePolicy"] == "Retain"
-    assert table["Properties"]["SSESpecification"]["SSEEnabled"]
+    assert table["DeletionPolicy"] == "RetainExceptOnCreate"
+    assert table["UpdateReplacePolicy"] == "Retain"
+    assert "SSESpecification" not in table["Properties"]
     assert table["Properties"]["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"]
 
 
@@ -48,7 +49,27 @@ def test_every_queue_outwaits_its_function_and_has_an_alarmed_dead_letter_queue(
     assert queue["MessageRetentionPeriod"] < QUEUES[dead]["MessageRetentionPeriod"]
     assert 2 * QUEUES[dead]["MessageRetentionPeriod"] < idempotency.EXPIRY_SECONDS
     assert queue["SqsManagedSseEnabled"] is QUEUES[dead]["SqsManagedSseEnabled"] is True
-    assert dead in [alarm["Dimensions"][0]["Value"] for alarm in ALARMS.values()]
+    assert dead in [d["Value"] for alarm in ALARMS.values() for d in alarm.get("Dimensions", [])]
+
+
+@pytest.mark.parametrize("metric", ["Errors", "Throttles"])
+def test_lambdas_own_count_is_alarmed_for_every_function_that_works_a_queue(metric):
+    queries = [query for alarm in ALARMS.values() for query in alarm.get("Metrics", [])]
+    watched = [query["MetricStat"]["Metric"] for query in queries if "MetricStat" in query]
+    names = {each["Dimensions"][0]["Value"] for each in watched if each["MetricName"] == metric}
+    assert names == {f"{function.name.title()}Function" for function, _ in SOURCES}
+
+
+def test_functions_that_queue_jobs_for_each_other_are_not_taken_for_a_loop():
+    def feeds(sender, receiver):
+        arns = (template.arn("sqs", source.queue) for source in receiver.sources)
+        return any(("sqs:SendMessage", arn) in sender.grants for arn in arns)
+
+    every = FUNCTIONS.values()
+    looping = {a.name for a in every for b in every if feeds(a, b) and feeds(b, a)}
+    declared = template.resources("Serverless::Function").values()
+    allowed = {f["CodeUri"] for f in declared if f.get("RecursiveLoop") == "Allow"}
+    assert allowed == {f"functions/{name}" for name in looping}
 
 
 def test_the_sender_has_time_to_hear_ses_out():
@@ -80,7 +101,9 @@ def test_every_alarm_reaches_the_owner_and_has_a_paragraph_in_the_runbook(name):
 def test_alarms_and_the_dashboard_watch_only_metrics_that_exist():
     board = json.loads(template.resources("CloudWatch::Dashboard")["Dashboard"]["DashboardBody"])
     names = {row[1] for widget in board["widgets"] for row in widget["properties"]["metrics"]}
-    names |= {alarm["MetricName"] for alarm in ALARMS.values() if alarm["Namespace"] == "Forewarn"}
+    names |= {
+        alarm["MetricName"] for alarm in ALARMS.values() if alarm.get("Namespace") == "Forewarn"
+    }
     assert names - {*metrics.COUNTERS.values(), *metrics.GAUGES.values()} == set()
 
 
@@ -90,7 +113,7 @@ def test_alarms_fire_at_the_figures_that_status_uses():
     above_one = {
         alarm["MetricName"]: alarm["Threshold"]
         for alarm in ALARMS.values()
-        if alarm["Namespace"] == "Forewarn" and alarm["Threshold"] != 1
+        if alarm.get("Namespace") == "Forewarn" and alarm["Threshold"] != 1
     }
     assert above_one == {
         "OverdueSeconds": health.OVERDUE_SECONDS,

@@ -24,6 +24,11 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0 # the rehearsal upgrades from the last release's commit
+      - uses: actions/setup-python@v5 # the rehearsal also builds the layer with 3.9's pip
+        if: contains(matrix.targets, 'rehearse')
+        with:
+          python-version: "3.9"
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}

@@ -156,9 +156,11 @@ def test_the_cost_is_itemised_with_dated_prices(tmp_path, provider, dollars):
 
 
 def test_the_cost_model_counts_what_the_stack_has_and_does(stack):
-    kinds = ("CloudWatch::Alarm", "SecretsManager::Secret", "KMS::Key")
+    alarms = template.resources("CloudWatch::Alarm").values()  # each is billed by its metrics
+    assert sum(str(alarm).count("MetricName") for alarm in alarms) == prices.ALARMS
+    kinds = ("SecretsManager::Secret", "KMS::Key")
     counted = [len(template.resources(kind)) for kind in kinds]
-    assert counted == [prices.ALARMS, prices.SECRETS, prices.KEYS]
+    assert counted == [prices.SECRETS, prices.KEYS]
     for n in range(10):
         subscribe(stack, f"r{n}")
     run(stack, "06-23 08:00")

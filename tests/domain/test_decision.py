@@ -6,11 +6,11 @@ import pytest
 from forewarn.domain.contact import Contact, Suppression, Verdict
 from forewarn.domain.decision import Check, Go, Skip, Wait, decide
 from forewarn.domain.message import NEVER, Message
-from forewarn.domain.settings import Mailbox, Settings
+from forewarn.domain.settings import Sender, Settings
 from forewarn.domain.subscription import Subscription, SubscriptionRecord, term_key
 from tests.support import START, at
 
-SETTINGS = Settings(Mailbox("billing@example.com"))
+SETTINGS = Settings(Sender("billing@example.com"))
 EXPIRY, NOW = date(2027, 6, 30), at("06-27 10:00")
 GO = Go(at("06-27 21:00"))
 REMINDER = Message(
@@ -18,9 +18,11 @@ REMINDER = Message(
 )
 
 
+RECORD = SubscriptionRecord(Subscription("ann", "ann@example.com", EXPIRY, True), START)
+
+
 def decided(now=NOW, contact=None, **changes):
-    subscription = replace(Subscription("ann", "ann@example.com", EXPIRY, True), **changes)
-    record = SubscriptionRecord(subscription, START)
+    record = replace(RECORD, subscription=replace(RECORD.subscription, **changes))
     return decide(REMINDER, record, Contact("", **contact or {}), SETTINGS, now)
 
 
@@ -45,7 +47,7 @@ def test_a_reminder_follows_its_subscription(given, decision):
     [
         ({"opted_out": {"reminders": START}}, Skip("unsubscribed")),
         ({"opted_out": {"news": START}, "confirmed_at": START}, GO),
-        ({"muted_terms": (term_key("ann", EXPIRY),)}, Skip("unsubscribed")),
+        ({"muted_terms": (term_key(RECORD),)}, Skip("unsubscribed")),
         ({"suppression": Suppression("bounce", START)}, Skip("suppressed")),
         ({"erased_at": START}, Skip("suppressed")),
         ({"verdict": Verdict("invalid", "ses", START)}, Skip("invalid_address")),

@@ -3,6 +3,7 @@ import pytest
 from forewarn.adapters.content import load_settings
 from forewarn.domain.address import parse_address
 from forewarn.domain.errors import BadContent, BadInput
+from forewarn.domain.schedule import Schedule
 from forewarn.domain.settings import Delivery, Reminders, Validation, parse_settings
 from forewarn_cli.stack.project import SHIPPED_CONTENT
 
@@ -11,7 +12,7 @@ SENDER = '[sender]\naddress = "billing@example.com"\n'
 
 def test_the_shipped_file_shows_the_defaults():
     shipped, bare = load_settings(SHIPPED_CONTENT), parse_settings(SENDER)
-    assert bare.reminders == Reminders((3,), (9, 21), "UTC", "en")
+    assert bare.reminders == Reminders(Schedule((3,)), (), (9, 21), "UTC", "en")
     assert shipped.validation == bare.validation == Validation("ses", 30, 5000, ("valid", "risky"))
     assert shipped.delivery == bare.delivery == Delivery("hold", False, 400)
 
@@ -30,7 +31,7 @@ def test_the_shipped_file_shows_the_defaults():
         (SENDER + "[reminders]\nsend_hours = [21, 9]", "reminders.send_hours"),
         (SENDER + '[reminders]\ntimezone = "Mars/Base"', "reminders.timezone"),
         (SENDER + '[reminders]\nrenew_url = "javascript:x"', "reminders.renew_url"),
-        (SENDER + "[reminders]\nplans.pro.days = [1]", "unknown key 'pro.days'"),
+        (SENDER + "[reminders]\nplans.pro.days = [1]", "unknown key 'reminders.plans.pro.days'"),
         (SENDER + '[validation]\nsend_to = ["valid", "invalid"]', "validation.send_to"),
         (SENDER + '[delivery]\non_unknown = "retry"', "not one of hold, resend"),
         (SENDER + "[delivery]\nmax_per_second = nan", "delivery.max_per_second"),

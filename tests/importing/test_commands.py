@@ -146,7 +146,7 @@ def test_a_file_that_has_lost_its_ids_is_warned_about_but_a_second_subscription_
 
 
 def test_an_interrupted_import_exits_1_and_the_next_run_finishes(load, stack, monkeypatch):
-    real = writing.write
+    real = writing.upsert
 
     def interrupted(stored, new, now):
         if new.id == "3":
@@ -154,7 +154,7 @@ def test_an_interrupted_import_exits_1_and_the_next_run_finishes(load, stack, mo
         return real(stored, new, now)
 
     with monkeypatch.context() as patch:
-        patch.setattr(writing, "write", interrupted)
+        patch.setattr(writing, "upsert", interrupted)
         done = load(HEADER + people(8))
     assert (done.code, "Run it again" in done.err) == (1, True)
     assert (load(HEADER + people(8)).code, len(everything(stack.rt))) == (0, 8)

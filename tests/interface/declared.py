@@ -1,11 +1,9 @@
 """Public names that the code declares: flags, routes, settings, metrics and stack parameters."""
 
-from dataclasses import fields, is_dataclass
-
 from typer.main import get_command
 
 from forewarn.adapters import metrics
-from forewarn.domain.settings import Mailbox, Settings
+from forewarn.domain.settings import SECTIONS
 from forewarn.domain.subscription import PARSERS
 from forewarn_cli.local import template
 from forewarn_cli.main import build_app
@@ -18,9 +16,8 @@ def offered(folder):
     for function in template.functions().values():
         for method, path in map(str.split, function.routes):
             yield path, [method]
-    for name, section in vars(Settings(Mailbox(""))).items():
-        if is_dataclass(section):
-            yield f"[{name}]", [field.name for field in fields(section)]
+    for name, (_, _, parsers) in SECTIONS.items():
+        yield f"[{name}]", parsers
     yield "metrics", [*metrics.COUNTERS.values(), *metrics.GAUGES.values()]
     yield "metrics namespace", [metrics.NAMESPACE]
     yield "subscription", PARSERS

@@ -8,7 +8,7 @@ from typing import Any
 
 import openpyxl
 
-from forewarn.domain.subscription import as_json, merge
+from forewarn.domain.subscription import Subscription, as_json
 from forewarn_cli.reading import Reject, Row, read_file, read_options
 
 Rows = Iterable[Sequence[Any]]
@@ -48,7 +48,7 @@ def subscriptions(folder: Path, content: str | bytes, **flags: Any) -> list[dict
     """The rows as `read --json` shows them. None may be refused."""
     rows = read(folder, content, **flags)
     assert [row for row in rows if isinstance(row, Reject)] == []
-    return [as_json(merge(None, row.given)) for row in rows if isinstance(row, Row)]
+    return [as_json(Subscription(**row.given)) for row in rows if isinstance(row, Row)]
 
 
 def picked(found: Iterable[dict[str, Any]], *names: str) -> list[tuple[Any, ...]]:

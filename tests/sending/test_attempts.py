@@ -224,7 +224,7 @@ def test_throttled_mail_counts_as_neither_sent_nor_failed(stack):
     assert recipients(stack) == [f"r{number}" for number in range(10)]
 
 
-@pytest.mark.parametrize("answer", ["throttle", "quota", "paused"])
+@pytest.mark.parametrize("answer", ["throttle", "quota", "paused", "paused_as_rejection"])
 def test_the_accounts_faults_never_fail_a_message(stack, answer):
     ses_answers(stack, *[answer] * 10)
     queue_mail(stack)

@@ -75,6 +75,11 @@ def test_text_that_looks_like_an_encoded_word_stays_as_it_is(stack):
     assert "=?utf-8?q?x?=" in received(stack, plan="=?utf-8?q?x?=")["Subject"]
 
 
+def test_a_subject_too_long_to_encode_on_one_line_still_goes_and_reads_the_same(stack):
+    plan = "=?utf-8?q?x?=" + "語" * 400
+    assert plan in received(stack, plan=plan)["Subject"].replace("\N{WORD JOINER}", "")
+
+
 @pytest.mark.parametrize("name", ['Lee, "Ann" & Co', "Søren's Büro, Köln", "=?utf-8?q?x?="])
 def test_the_senders_name_stays_one_mailbox(start, name):
     (sender,) = received(start(sender={"name": name}))["From"].addresses

@@ -14,9 +14,9 @@ from forewarn.domain.audit import AuditContext
 from forewarn.domain.capacity import UNLIMITED, Budget, SesLimits
 from forewarn.domain.control import PlanningState, apply_settings
 from forewarn.domain.errors import BadInput
-from forewarn.domain.reminders import DAY
+from forewarn.domain.local_time import DAY
 from forewarn.domain.settings import Settings, rules_fingerprint
-from forewarn.domain.subscription import MAX_DAYS_BEFORE
+from forewarn.domain.subscription import LONGEST_TAIL, MAX_DAYS_BEFORE
 from forewarn.domain.values import in_utc
 from forewarn_cli.commands.flags import ContentOption, JsonOption, parse_day
 from forewarn_cli.commands.rows import good_rows
@@ -118,11 +118,11 @@ def forecast(
     if file is not None:
         with good_rows(file, options, tally) as rows:
             forecasts.add_subscriptions(
-                forecast, forecast_inputs.file_inputs(rows, context.now, horizon, rt), context
+                forecast, forecast_inputs.file_inputs(rows, context, horizon, rt), context
             )
     elif rt:
         forecasts.add_subscriptions(
-            forecast, stored_inputs(rt, context.now.date(), horizon), context
+            forecast, stored_inputs(rt, context.now.date() - LONGEST_TAIL, horizon), context
         )
     if rt:
         forecasts.add_other_mail(forecast, forecast_inputs.pending_mail(rt, "urgent"))

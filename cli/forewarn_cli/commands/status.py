@@ -58,7 +58,7 @@ def show(
     if json:
         terminal.print_json(
             {
-                "person": person and showing.person_json(person, terms),
+                "person": person and showing.person_json(person, terms, context.now),
                 "message": message and showing.record_json(message),
                 "stopped_by": stop,
             }

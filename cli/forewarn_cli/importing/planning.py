@@ -106,7 +106,7 @@ def _count(plan: Plan, changes: Sequence[Change]) -> None:
         plan.counts["verdicts"] += bool(change.verdict)
         if len(examples := plan.examples.setdefault(change.outcome, [])) < EXAMPLES:
             examples.append(change)
-        if change.seen is None:
+        if change.seen is None or change.seen.forget_at:
             continue
         old, new = change.seen.subscription, change.new
         plan.running[old.source] += old.status == "active"
@@ -138,7 +138,8 @@ def _scan_sources(
                 updated = stored.updated_at and in_utc(stored.updated_at)
                 newer = updated and plan.newest and updated > plan.newest
                 outcome: Outcome = "stale" if newer else "ended"
-                missing.append(Change(outcome, record, replace(stored, status="ended")))
+                given = {"id": stored.id, "status": "ended"}
+                missing.append(Change(outcome, record, replace(stored, status="ended"), given))
                 plan.counts["missing"] += not newer
         _count(plan, missing)
     for source in sources:

@@ -3,15 +3,14 @@
 import csv
 import random
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
-from forewarn.adapters import contact_store, ledger, subscription_store, table
+from forewarn.adapters import contact_store, ledger, subscription_store
+from forewarn.adapters.runtime import Runtime
 from forewarn.domain.contact import opt_out
 from forewarn.domain.reminders import CATEGORY
-from forewarn.domain.subscription import SubscriptionRecord, write
-from forewarn.wiring import now
+from forewarn.usecases.upsert import upsert
 from forewarn_cli.local.state import Stack
 
 COLUMNS = "id,email,name,plan,expires_at,confirmed,auto_renew,timezone,locale,last_reminded_at"
@@ -73,15 +72,16 @@ def readers() -> Callable[[Stack], None]:
             if not message or not message.subscription_id or "delivered" not in message.facts:
                 continue
             if luck < RENEW_CHANCE:
-                table.change(rt, subscription_store.TABLE, message.subscription_id, _renew)
+                _renew(rt, message.subscription_id)
             elif luck > 1 - UNSUBSCRIBE_CHANCE:
                 contact_store.change(rt, mail.to, lambda c: opt_out(c, CATEGORY, rt.now()))
 
     return answer
 
 
-def _renew(tracked: SubscriptionRecord | None) -> SubscriptionRecord | None:
-    if tracked is None or (expiry := tracked.subscription.expires_at) is None:
-        return None
-    term = timedelta(days=365 if tracked.subscription.plan == "Annual" else 30)
-    return write(tracked, replace(tracked.subscription, expires_at=expiry + term), now())
+def _renew(rt: Runtime, subscription_id: str) -> None:
+    record = subscription_store.get(rt, subscription_id)
+    if record and (expiry := record.subscription.expires_at):
+        old = record.subscription
+        term = timedelta(days=365 if old.plan == "Annual" else 30)
+        upsert(rt, {"id": old.id, "email": old.email, "expires_at": expiry + term})

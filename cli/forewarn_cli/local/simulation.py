@@ -14,10 +14,15 @@ from forewarn.adapters.content import Folders
 from forewarn.domain import planning
 from forewarn.domain.control import SendingState
 from forewarn.domain.errors import BadInput
+from forewarn.domain.local_time import DAY, local_day
 from forewarn.domain.message import Message
-from forewarn.domain.reminders import DAY, local_day
 from forewarn.domain.settings import Settings
-from forewarn.domain.subscription import LONGEST_LEAD, ZONE_SLACK, SubscriptionRecord, merge
+from forewarn.domain.subscription import (
+    LONGEST_LEAD,
+    LONGEST_TAIL,
+    Subscription,
+    SubscriptionRecord,
+)
 from forewarn.domain.values import in_utc
 from forewarn.wiring import now
 from forewarn_cli.importing import store_rows
@@ -51,13 +56,14 @@ def in_period(rows: Iterable[Row], settings: Settings, run: Run) -> list[Row]:
         if row.given.get("confirmed"):
             confirmed.add(hash(row.given["email"]))
         expiry = row.given.get("expires_at")
-        if not expiry or not run.start - ZONE_SLACK < in_utc(expiry) < end + LONGEST_LEAD:
+        if not expiry or not run.start - LONGEST_TAIL < in_utc(expiry) < end + LONGEST_LEAD:
             continue
         look = planning.first_due_at(
-            SubscriptionRecord(merge(None, row.given), run.start), settings, run.start
+            SubscriptionRecord(Subscription(**row.given), run.start), settings, run.start
         )
         if (look and look < end) or run.start <= in_utc(expiry) < end:
-            kept.append(row)
+            # The simulated start may lie long before the file was written.
+            kept.append(row._replace(given={**row.given, "updated_at": None}))
         if len(kept) > MAX_SUBSCRIPTIONS:
             raise BadInput(
                 f"more than {MAX_SUBSCRIPTIONS:,} subscriptions fall due in these days, which is "

@@ -31,9 +31,7 @@ def erase(rt: Runtime, address: str) -> Counter[str]:
 def other_addresses(rt: Runtime, person: PersonData) -> list[str]:
     """Addresses that the same subscriptions had earlier, or have now."""
     ids = {person.address, *(m.subscription_id for m in person.messages if m.subscription_id)}
-    current = (
-        t.subscription.email for t in table.get_many(rt, subscription_store.TABLE, ids).values()
-    )
+    current = (t.subscription.email for t in subscription_store.get_many(rt, ids).values())
     return sorted({*current, *(message.to for message in person.messages)} - {person.address, ""})
 
 
@@ -43,7 +41,7 @@ def _remove(rt: Runtime, person: PersonData) -> Counter[str]:
     ids = (message.subscription_id for message in held if message.subscription_id)
     moved = {
         name: record.subscription.email
-        for name, record in table.get_many(rt, subscription_store.TABLE, ids).items()
+        for name, record in subscription_store.get_many(rt, ids).items()
         if record.subscription.email != person.address
     }
     for message in held:
@@ -59,4 +57,6 @@ def _remove(rt: Runtime, person: PersonData) -> Counter[str]:
             table.delete(rt, ledger.TABLE, key)
     for record in person.subscriptions:
         table.delete(rt, subscription_store.TABLE, record.subscription.id)
+    if subscription_store.get(rt, person.address) is None:  # a deleted one's id may be the address
+        table.delete(rt, subscription_store.TABLE, person.address)
     return Counter(subscriptions=len(person.subscriptions), messages=len(held))

@@ -34,7 +34,9 @@ def everything(rt: Runtime, damaged: list[str]) -> Parts:
     records = stored(subscription_store.TABLE, "subscriptions")
     return {
         "subscriptions": (as_json(record.subscription) for _, record in records),
-        "contacts": (contact_json(found) for _, found in stored(contact_store.TABLE, "contacts")),
+        "contacts": (
+            contact_json(found, rt.now()) for _, found in stored(contact_store.TABLE, "contacts")
+        ),
         "messages": (record_json(found) for _, found in stored(ledger.TABLE, "messages")),
         "bodies": (_body_json(key, body) for key, body in stored(ledger.BODIES, "bodies")),
     }
@@ -44,7 +46,7 @@ def one_person(rt: Runtime, person: PersonData) -> Parts:
     bodies = table.get_many(rt, ledger.BODIES, (m.key for m in person.messages))
     return {
         "subscriptions": [as_json(record.subscription) for record in person.subscriptions],
-        "contacts": [contact_json(person.contact)] if person.contact.revision else [],
+        "contacts": [contact_json(person.contact, rt.now())] if person.contact.revision else [],
         "messages": list(map(record_json, person.messages)),
         "bodies": [_body_json(key, body) for key, body in bodies.items()],
     }

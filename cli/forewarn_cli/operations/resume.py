@@ -29,5 +29,5 @@ def _due_subscriptions(rt: Runtime) -> Iterator[SubscriptionRecord]:
     ids.update(subscription_store.due_ids(rt, rt.now() + CHECK_SPREAD))
     with terminal.progress("Reading what is due", len(ids)) as done:
         for number, page in enumerate(batched(filter(None, ids), table.PAGE)):
-            yield from table.get_many(rt, subscription_store.TABLE, page).values()
+            yield from subscription_store.get_many(rt, page).values()
             done(number * table.PAGE)

@@ -10,42 +10,43 @@ from forewarn.domain import contact as contacts
 from forewarn.domain.audit import (
     EVENT_ORDER,
     AuditContext,
-    AuditInput,
     StepOutcome,
     TermAudit,
     audit_terms,
     outcome_of,
 )
 from forewarn.domain.contact import Contact
-from forewarn.domain.message import HELD, EventName, Message, kind_of
+from forewarn.domain.message import HELD, EventName, Message, kind_of, named_date
 from forewarn.domain.subscription import as_json
 from forewarn.usecases.api import message_json
-from forewarn.usecases.lookup import EVERY_LEAD, PersonData
+from forewarn.usecases.lookup import PersonData, audit_input
 from forewarn_cli.output.formatting import format_time, plural
 from forewarn_cli.output.labels import WAITS, label, step_name
 from forewarn_cli.output.terminal import one_row
 
 OTHER_MAIL_SHOWN = 10
-_CLOSED = {"renewed": ", renewed", "date_changed": ", moved", "ended": ", marked as ended"}
+_CLOSED = {
+    "renewal": ", renewed",
+    "extension": ", extended",
+    "refund": ", moved earlier",
+    "ended": ", marked as ended",
+}
 
 Terms = dict[str, list[TermAudit]]  # by subscription id
 
 
 def terms_of(person: PersonData, context: AuditContext) -> Terms:
-    records = {message.key: message for message in person.messages}
     return {
-        t.subscription.id: list(
-            audit_terms(AuditInput(t, person.contact, records), context, EVERY_LEAD)
-        )
-        for t in person.subscriptions
+        record.subscription.id: list(audit_terms(audit_input(person, record), context))
+        for record in person.subscriptions
     }
 
 
-def person_json(person: PersonData, terms: Terms) -> dict[str, Any]:
+def person_json(person: PersonData, terms: Terms, now: datetime) -> dict[str, Any]:
     upcoming = _next(terms)
     return {
         "email": person.address,
-        "contact": contact_json(person.contact),
+        "contact": contact_json(person.contact, now),
         "subscriptions": [
             as_json(t.subscription) | {"terms": list(map(_term_json, terms[t.subscription.id]))}
             for t in person.subscriptions
@@ -55,9 +56,9 @@ def person_json(person: PersonData, terms: Terms) -> dict[str, Any]:
     }
 
 
-def contact_json(contact: Contact) -> dict[str, Any]:
+def contact_json(contact: Contact, now: datetime) -> dict[str, Any]:
     entries = {k: v for k, v in asdict(contact).items() if k not in ("revision", "lease_until")}
-    return entries | {"suppressed": contacts.is_suppressed(contact)}
+    return entries | {"suppressed": contacts.is_suppressed(contact, now)}
 
 
 def record_json(message: Message) -> dict[str, Any]:
@@ -67,6 +68,8 @@ def record_json(message: Message) -> dict[str, Any]:
         "outcome": outcome_of(message),
         "subscription_id": message.subscription_id,
         "term": message.term,
+        "date_named": named_date(message),
+        "notice": message.notice,
         "days_before": message.days_before,
         "owed_at": message.owed_at,
         "ses_id": message.ses_id,
@@ -82,7 +85,7 @@ def format_person(person: PersonData, terms: Terms, context: AuditContext) -> It
         about = (s.name, s.plan, s.status, "renews by itself" if s.auto_renew else None)
         yield f"\nSubscription {s.id}: " + one_row(", ".join(filter(None, about)))
         for audit in terms[s.id]:
-            yield from _format_term(audit, person.address, context.now)
+            yield from _format_term(audit, person.address, context)
             listed |= {step.message.key for step in audit.steps if step.message}
         if s.expires_at is None:
             yield "  Never expires, so it gets no reminders."
@@ -135,15 +138,19 @@ def _about_contact(person: PersonData, context: AuditContext) -> Iterator[str]:
     if contact.suppression:
         cause = contact.suppression.cause
         yield f"Suppressed after a {cause}, {format_time(contact.suppression.at)}. {lift} {cause}"
-    elif contacts.is_suppressed(contact):
-        yield f"Suppressed after {len(contact.soft_bounces)} soft bounces in a row. {lift} bounce"
+    elif contacts.is_suppressed(contact, context.now):
+        until = format_time(contacts.soft_bounce_block_ends(contact))
+        count = len(contact.soft_bounces)
+        yield f"Suppressed after {count} soft bounces in a row, until {until}. {lift} bounce"
     for category, at in contact.opted_out.items():
         yield f"Unsubscribed from {category}, {format_time(at)}."
     if contact.muted_terms:
         yield f"Asked not to be reminded of {plural(len(contact.muted_terms), 'renewal')}."
     for category, at in contact.opted_in.items():
         yield f"Opted in to {category}, {format_time(at)}."
-    if not (contact.opted_out or contact.muted_terms or contacts.is_suppressed(contact)):
+    if not (
+        contact.opted_out or contact.muted_terms or contacts.is_suppressed(contact, context.now)
+    ):
         yield "No opt-out or suppression."
 
 
@@ -161,20 +168,27 @@ def _address_status(person: PersonData, context: AuditContext) -> str:
     return "; ".join(facts or ["not checked yet"]) + "."
 
 
-def _format_term(audit: TermAudit, address: str, now: datetime) -> Iterator[str]:
-    term = audit.term
+def _format_term(audit: TermAudit, address: str, context: AuditContext) -> Iterator[str]:
+    term, now, has_rules = audit.term, context.now, context.settings.reminders.rules
     verb = "Expired" if term.ends_at <= now else "Expires"
     if audit.closed_by:
         verb = "Term to"
-    yield f"  {verb} {term.last_day} ({term.zone.key}){_CLOSED.get(audit.closed_by or '', '')}"
+    closed = _CLOSED.get(audit.move or audit.closed_by or "", "")
+    yield f"  {verb} {term.last_day} ({term.zone.key}){closed}"
+    if has_rules and not audit.closed_by:
+        yield f"    Steps and template from {one_row(term.rule)}"
     for step in audit.steps:
         result = label(step.outcome)
         if step.message and outcome_of(step.message) == step.outcome:
             result = _result(step.message)
         if step.message and step.message.to not in (address, ""):
             result += f" (to {step.message.to})"
-        if not step.message and step.outcome == audit.block_reason:
+        if step.message and named_date(step.message) != term.last_day and step.late_by is not None:
+            result += f" (it named {named_date(step.message)})"
+        if step.blocked and not step.message:
             result = f"Will not go. {result}"
+        if step.notice:
+            result = f"Notice. {result}"
         yield f"    {step_name(step.days_before):16} {format_time(step.at)}  {result}"
     if not audit.steps:
         yield f"    {label('no_steps')}"
@@ -196,7 +210,7 @@ def _result(message: Message) -> str:
 def _name(message: Message) -> str:
     if message.subscription_id and message.days_before is not None:
         step = step_name(message.days_before).lower()
-        return f"Reminder for {message.subscription_id}, term to {message.term}, {step}"
+        return f"Reminder for {message.subscription_id}, term to {named_date(message)}, {step}"
     return message.caller_id or "Sign-up confirmation"
 
 
@@ -206,7 +220,7 @@ def _next(terms: Terms) -> tuple[str, StepOutcome] | None:
         for name, audits in terms.items()
         for audit in audits
         for step in audit.steps
-        if step.opens_at and not audit.block_reason
+        if step.opens_at and not step.blocked
     ]
     return min(ahead, key=lambda entry: entry[1].at, default=None)
 
@@ -218,7 +232,14 @@ def _term_json(audit: TermAudit) -> dict[str, Any]:
             "outcome": step.outcome,
             "at": step.at,
             "message": step.message and step.message.key,
+            "notice": step.notice,
         }
         for step in audit.steps
     ]
-    return {"last_day": audit.term.last_day, "closed_by": audit.closed_by, "steps": steps}
+    return {
+        "last_day": audit.term.last_day,
+        "closed_by": audit.closed_by,
+        "move": audit.move,
+        "rule": audit.term.rule,
+        "steps": steps,
+    }

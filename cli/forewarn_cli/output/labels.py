@@ -40,12 +40,12 @@ OUTCOMES: dict[StepResult, str] = {
     "no_longer_owed": "No longer owed; its step or dates changed",
     "too_late": "Could not go before its deadline",
     # It was not owed.
-    "term_too_short": "Term too short for this step",
+    "term_too_short": "Too soon after the term began",
     "already_reminded": "Already reminded",
     "ends_at_midnight": "Ends as this step's day begins",
     "not_known_in_time": "Stored after its time had passed",
     "rules_changed": "Rules changed after its time had passed",
-    "date_changed": "Expiry was moved earlier",
+    "date_changed": "Expiry was moved earlier, as by a refund",
     "no_steps": "Its plan has no reminders",
     # There is no record.
     "no_record": "No record; stored or changed after its time",
@@ -55,6 +55,8 @@ OUTCOMES: dict[StepResult, str] = {
 
 WAITS: dict[WaitReason, str] = {
     "check": "the address check",
+    "recheck": "another try at the address check",
+    "planning": "the scan to note its corrected date",
     "dns": "DNS to answer",
     "send_hours": "the reader's send hours",
     "send_at": "its send_at time",
@@ -82,4 +84,6 @@ def label(outcome: StepResult) -> str:
 
 
 def step_name(days_before: int) -> str:
-    return f"{plural(days_before, 'day')} before" if days_before else "On the last day"
+    if days_before == 0:
+        return "On the last day"
+    return f"{plural(abs(days_before), 'day')} {'before' if days_before > 0 else 'after'}"

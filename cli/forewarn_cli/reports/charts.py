@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 
-from forewarn.domain.reminders import DAY
+from forewarn.domain.local_time import DAY
 
 MAX_COLUMNS = 92
 MAX_LABELS = 5

@@ -13,8 +13,8 @@ from forewarn.domain import contact as contacts
 from forewarn.domain.audit import AuditContext, AuditInput, TermAudit, audit_terms
 from forewarn.domain.capacity import Limits
 from forewarn.domain.contact import Contact
+from forewarn.domain.local_time import DAY
 from forewarn.domain.message import Message
-from forewarn.domain.reminders import DAY
 from forewarn.domain.settings import FREE_PROVIDER, Settings
 from forewarn.domain.values import in_utc
 from forewarn_cli.output.formatting import plural
@@ -125,23 +125,23 @@ def _counted(
                 if step.opens_at and step.opens_at < end:
                     day = min(step.at.date(), last_day)
                     forecast.owed[day] += 1
-                    forecast.blocked[day] += bool(audit.block_reason)
+                    forecast.blocked[day] += bool(step.blocked)
                     forecast.at_once["reminders"] += (
-                        step.opens_at <= context.now and not audit.block_reason
+                        step.opens_at <= context.now and not step.blocked
                     )
             if is_paid and (moment := _check_at(audit, given.contact, context)) and moment < end:
                 yield subscription.email, (moment - forecast.start).total_seconds()
 
 
 def _has_verdict(contact: Contact, context: AuditContext) -> bool:
-    return contacts.check_time(contact, context.settings.validation, context.now) is None
+    return contacts.check_ahead_time(contact, context.settings.validation, context.now) is None
 
 
 def _check_at(audit: TermAudit, contact: Contact, context: AuditContext) -> datetime | None:
     """Ahead of its mail, or else when a reminder finds it unchecked."""
     record = audit.record
-    if audit.closed_by or audit.block_reason or record.subscription.confirmed:
+    if audit.closed_by or record.subscription.confirmed:
         return None
     ahead = planning.check_due(record, audit.term, contact, context.settings, context.now)
-    moments = [ahead, *(step.at for step in audit.steps if step.opens_at)]
+    moments = [ahead, *(step.at for step in audit.steps if step.opens_at and not step.blocked)]
     return min(filter(None, moments), default=None)

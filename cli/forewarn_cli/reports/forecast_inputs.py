@@ -2,29 +2,32 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date
 
 from forewarn.adapters import ledger, subscription_store, table
 from forewarn.adapters.runtime import Runtime, batched
-from forewarn.domain.audit import AuditInput
+from forewarn.domain.audit import AuditContext, AuditInput
 from forewarn.domain.capacity import UNLIMITED, Limits, SesLimits, limits_of
 from forewarn.domain.contact import Contact, import_verdict, new_contact
 from forewarn.domain.message import Lane, Message
 from forewarn.domain.settings import Delivery
-from forewarn.domain.subscription import SubscriptionRecord, merge, write
+from forewarn.domain.subscription import LONGEST_TAIL, SubscriptionRecord
+from forewarn.domain.upsert import upsert
 from forewarn_cli.reading import Row
 from forewarn_cli.reports.load import inputs_of, may_end_in
 
 
 def file_inputs(
-    rows: Iterable[Row], now: datetime, last: date, rt: Runtime | None = None
+    rows: Iterable[Row], context: AuditContext, last: date, rt: Runtime | None = None
 ) -> Iterator[AuditInput]:
-    """The rows that expire by `last`, as an import at `now` would leave them."""
-    wanted = (row for row in rows if may_end_in(row.given["expires_at"], now.date(), last))
+    """The rows that expire by `last`, as an import now would leave them."""
+    now = context.now
+    first = now.date() - LONGEST_TAIL
+    wanted = (row for row in rows if may_end_in(row.given["expires_at"], first, last))
     for batch in batched(wanted, 10 * table.PAGE):
         ids = [row.given["id"] for row in batch]
         stored = table.get_many(rt, subscription_store.TABLE, ids) if rt else {}
-        written = [_written(stored.get(row.given["id"]), row, now) for row in batch]
+        written = [_written(stored.get(row.given["id"]), row, context) for row in batch]
         fresh = (
             AuditInput(record, new_contact(record.subscription.email), {}) for record in written
         )
@@ -47,5 +50,11 @@ def limits_for(delivery: Delivery, account: SesLimits | None) -> Limits:
     return Limits(min(limits.per_second, account.per_second), min(limits.per_day, account.per_day))
 
 
-def _written(stored: SubscriptionRecord | None, row: Row, now: datetime) -> SubscriptionRecord:
-    return write(stored, merge(stored.subscription if stored else None, row.given), now)
+def _written(
+    stored: SubscriptionRecord | None, row: Row, context: AuditContext
+) -> SubscriptionRecord:
+    # With no stack there is nothing to put in order, and the start may lie before updated_at.
+    given = row.given if stored else {**row.given, "updated_at": None}
+    record = upsert(stored, given, context.settings, context.now).record or stored
+    assert record, "a first write is always stored"
+    return record

@@ -10,8 +10,8 @@ from forewarn.adapters import contact_store, control_store, ledger
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.audit import AHEAD, REACHED, UNDELIVERED, AuditContext, AuditInput
 from forewarn.domain.control import PlanningState
-from forewarn.domain.reminders import DAY
-from forewarn.domain.subscription import MAX_DAYS_BEFORE
+from forewarn.domain.local_time import DAY
+from forewarn.domain.subscription import LONGEST_TAIL, MAX_DAYS_BEFORE
 from forewarn.domain.values import in_utc
 from forewarn_cli.output import files, labels, pages
 from forewarn_cli.output.captured import CapturedMail
@@ -48,7 +48,12 @@ def write_report(
     )
     today = context.now.date()
     horizon = today + (DAYS_AHEAD + MAX_DAYS_BEFORE) * DAY
-    write_csv(totals, stored_inputs(rt, min(first, today), max(last, horizon)), context, out)
+    write_csv(
+        totals,
+        stored_inputs(rt, min(first, today - LONGEST_TAIL), max(last, horizon)),
+        context,
+        out,
+    )
 
     period = in_utc(first), in_utc(last + DAY)
     mail = table_scan.records(rt, ledger.TABLE, "Reading mail", **ledger.active_between(*period))

@@ -20,8 +20,8 @@ from forewarn.domain.audit import (
     summarise,
 )
 from forewarn.domain.contact import Contact
+from forewarn.domain.local_time import DAY
 from forewarn.domain.message import HELD, Message
-from forewarn.domain.reminders import DAY
 from forewarn_cli.output.labels import label, step_name
 from forewarn_cli.reports.prices import PER_CHECK
 
@@ -94,7 +94,7 @@ def audited(totals: Totals, inputs: Iterable[AuditInput], context: AuditContext)
         for audit in audit_terms(given, context):
             for step in audit.steps:
                 if step.opens_at and step.at.date() < until:
-                    totals.ahead[step.at.date(), "barred" if audit.block_reason else "goes"] += 1
+                    totals.ahead[step.at.date(), "barred" if step.blocked else "goes"] += 1
             if totals.first <= audit.term.last_day <= totals.last:
                 _add_steps(totals, audit)
                 yield _add_line(totals, audit, _line(audit, context))

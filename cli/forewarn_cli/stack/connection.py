@@ -27,7 +27,7 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain.control import PlanningState
 from forewarn.domain.errors import BadInput
 from forewarn.domain.message import NEVER
-from forewarn.domain.settings import Mailbox, Settings, parse_settings
+from forewarn.domain.settings import Sender, Settings, parse_settings
 from forewarn_cli.stack.project import content_folders
 
 LOCAL_REGION = "us-east-1"
@@ -70,7 +70,7 @@ def operator_runtime(
     """It has no settings yet: a half-edited forewarn.toml must not block `pause`."""
     names = {re.sub("(?<=.)(?=[A-Z])", "_", key).upper(): value for key, value in outputs.items()}
     clients = wiring.clients(make_client, dynamodb={"retries": BULK_RETRIES} if bulk else {})
-    return Runtime(clients, names, Settings(Mailbox("")), folders, wiring.now, NEVER, THREADS)
+    return Runtime(clients, names, Settings(Sender("")), folders, wiring.now, NEVER, THREADS)
 
 
 def local_session() -> Any:

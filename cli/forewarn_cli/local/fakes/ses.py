@@ -27,6 +27,7 @@ REFUSALS = {
     "throttle": aws_error(429, "TooManyRequestsException", "Maximum sending rate exceeded."),
     "quota": aws_error(429, "TooManyRequestsException", "Daily message quota exceeded."),
     "paused": aws_error(400, "SendingPausedException", "Sending is paused for this account."),
+    "paused_as_rejection": aws_error(400, "MessageRejected", "Sending paused for this account."),
     "reject": aws_error(400, "MessageRejected", "Message contains invalid content."),
     "error": aws_error(500, "InternalFailure", "Internal failure."),
     "hang_up": None,

@@ -42,6 +42,7 @@ def fault_in(request: dict[str, Any]) -> str | None:
             for name, value in headers
         ),
         "Line break in the subject": not re.search("[\r\n]", simple["Subject"]["Data"]),
+        "Subject line too long": not re.fullmatch("[ -~]{990,}", simple["Subject"]["Data"]),
         "Non-ASCII text needs a Charset": all(
             text["Data"].isascii() or text.get("Charset") == "UTF-8" for text in texts
         ),

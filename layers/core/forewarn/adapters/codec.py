@@ -47,6 +47,7 @@ def _decode_moment(value: Item) -> date:
     return date.fromisoformat(value["S"])
 
 
+_NULL = {"NULL": True}
 _SCALARS: dict[object, Codec] = {
     str: (lambda v: {"S": v}, lambda a: a["S"]),
     bool: (lambda v: {"BOOL": v}, lambda a: a["BOOL"]),
@@ -87,4 +88,24 @@ def _codec(hint: Any) -> Codec:
         )
     if isinstance(hint, type) and is_dataclass(hint):
         return lambda v: {"M": encode(v)}, lambda a: decode(hint, a["M"])
+    if isinstance(hint, type) and issubclass(hint, tuple):
+        return _positional(hint)
     return _SCALARS[hint]
+
+
+def _positional(kind: Any) -> Codec:
+    """A named tuple as a list, without the fields at its end that have their defaults."""
+    codecs = [_codec(hint) for hint in get_type_hints(kind).values()]
+
+    def write(value: Any) -> Item:
+        entries = list(value)
+        while entries[-1] == kind._field_defaults.get(kind._fields[len(entries) - 1], MISSING):
+            entries.pop()
+        pairs = zip(codecs, entries, strict=False)
+        return {"L": [_NULL if entry is None else encoder(entry) for (encoder, _), entry in pairs]}
+
+    def read(value: Item) -> Any:
+        pairs = zip(codecs, value["L"], strict=False)
+        return kind(*(None if entry == _NULL else decoder(entry) for (_, decoder), entry in pairs))
+
+    return write, read

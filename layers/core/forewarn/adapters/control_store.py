@@ -9,7 +9,13 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Table
 from forewarn.domain import capacity
 from forewarn.domain.capacity import Budget, Limits, RateLane, RateLimiter, Reservation, SesLimits
-from forewarn.domain.control import FeedbackStats, Heartbeat, PlanningState, SendingState
+from forewarn.domain.control import (
+    FeedbackStats,
+    Heartbeat,
+    PlanningState,
+    SendingState,
+    ValidatorHealth,
+)
 
 R = TypeVar("R")
 
@@ -22,6 +28,7 @@ KEYS: dict[type, str] = {
     RateLimiter: "pace",
     SesLimits: "account",
     Budget: "budget",
+    ValidatorHealth: "validator",
 }
 
 

@@ -1,6 +1,6 @@
 """The Messages table: ledger records, and beside them bodies and request records."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import Concatenate, Literal, ParamSpec
 
@@ -10,7 +10,17 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Changed, Table
 from forewarn.domain.address import address_key
 from forewarn.domain.mail import Body, RequestRecord
-from forewarn.domain.message import FINAL, NEVER, Lane, Message, api_key, kind_of, lane_of
+from forewarn.domain.message import (
+    FINAL,
+    NEVER,
+    Lane,
+    Message,
+    api_key,
+    has_bounced,
+    kind_of,
+    lane_of,
+    second_key,
+)
 
 P = ParamSpec("P")
 
@@ -69,6 +79,13 @@ def is_message_key(key: str) -> bool:
 
 def get(rt: Runtime, key: str) -> Message | None:
     return table.get(rt, TABLE, key)
+
+
+def get_reminders(rt: Runtime, keys: Iterable[str]) -> dict[str, Message]:
+    """The records with these keys, and the second mail of any that bounced."""
+    found = table.get_many(rt, TABLE, keys)
+    bounced = [second_key(key) for key, message in found.items() if has_bounced(message)]
+    return found | table.get_many(rt, TABLE, bounced)
 
 
 def find(rt: Runtime, name: str) -> Message | None:

@@ -11,6 +11,7 @@ from forewarn.domain.address import domain_of
 from forewarn.domain.errors import TryLater
 
 TIMEOUT_SECONDS = 4
+REFERENCE_DOMAIN = "amazonses.com"
 
 
 def undeliverable_reason(rt: Runtime, domain: str) -> str | None:
@@ -28,9 +29,11 @@ def undeliverable_reason(rt: Runtime, domain: str) -> str | None:
 
 
 def is_down(rt: Runtime) -> bool:
-    """Whether DNS fails for the sender's domain too. Any large list has broken domains."""
+    """Whether DNS also fails for a domain that is known to work. Any large list has broken ones."""
     try:
-        undeliverable_reason(rt, domain_of(rt.settings.sender.address))
+        # The sender's own may be answered from a private zone while all others fail.
+        for domain in (domain_of(rt.settings.sender.address), REFERENCE_DOMAIN):
+            undeliverable_reason(rt, domain)
     except TryLater:
         return True
     return False

@@ -13,14 +13,16 @@ from botocore import exceptions as errors
 
 from forewarn.adapters import control_store, telemetry
 from forewarn.adapters.runtime import Runtime
+from forewarn.domain.address import Mailbox
 from forewarn.domain.capacity import UNLIMITED, SesLimits
 from forewarn.domain.mail import Content, Mail
 from forewarn.domain.message import SendOutcome
-from forewarn.domain.settings import Mailbox
+from forewarn.domain.settings import from_mailbox
 
 ID_TAG, ATTEMPT_TAG = "forewarn_id", "forewarn_attempt"
 PROBE_ID = "probe"
 SIMULATOR = "success@simulator.amazonses.com"
+MAX_SUBJECT_LINE = 998 - len("Subject: ")  # RFC 5322
 ACCOUNT_MAX_AGE = timedelta(minutes=5)
 
 # These are raised before a byte of the request is written. Their common base class is not safe:
@@ -32,6 +34,7 @@ NEVER_SENT = (
     errors.NoCredentialsError,
 )
 _ADDRESS = re.compile(r"\S+@\S+")
+_ACCOUNT_STOPPED = re.compile("sending (is )?(paused|suspended)", re.IGNORECASE)
 _THROTTLES = ("TooManyRequestsException", "ThrottlingException", "LimitExceededException")
 
 
@@ -56,7 +59,7 @@ def probe(rt: Runtime) -> SendOutcome:
     """Mail SES's mailbox simulator, which is outside the daily quota and the reputation."""
     drop_connections(rt)
     content = Content("Forewarn probe", "This mail tests the path to SES and back.")
-    outcome = send(rt, Mail(SIMULATOR, rt.settings.sender, content), PROBE_ID, 1)
+    outcome = send(rt, Mail(SIMULATOR, from_mailbox(rt.settings), content), PROBE_ID, 1)
     telemetry.log("probe", result=outcome.result)
     return outcome
 
@@ -100,7 +103,7 @@ def _classify(error: errors.ClientError) -> SendOutcome:
         return SendOutcome("refused", detail, "quota" if "quota" in words.lower() else "rate")
     if code == "MessageRejected" and "not verified" in words:
         return SendOutcome("refused", detail, "unverified")  # the sender, or a sandbox recipient
-    if code in ("MessageRejected", "BadRequestException"):
+    if code in ("MessageRejected", "BadRequestException") and not _ACCOUNT_STOPPED.search(words):
         return SendOutcome("bad_request", detail)
     return SendOutcome("refused", detail, "account")
 
@@ -138,8 +141,13 @@ def _mailbox(sender: Mailbox) -> str:
 
 
 def _subject(text: str) -> str:
-    # Text that looks like an encoded word would be decoded by the reader's mail program.
-    return Header(text, "utf-8").encode(linesep="") if "=?" in text else text
+    """Keep the reader's mail program from decoding text that looks like an encoded word."""
+    if "=?" not in text:
+        return text
+    encoded = Header(text, "utf-8").encode(linesep="")
+    if len(encoded) <= MAX_SUBJECT_LINE:
+        return encoded
+    return text.replace("=?", "=\N{WORD JOINER}?")  # invisible; SES encodes the rest itself
 
 
 def _utf8(text: str) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """SES's events, reduced to what the ledger records."""
 
 import json
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -11,6 +12,9 @@ from forewarn.domain.message import DeliveryEvent, EventName
 from forewarn.domain.values import one_line, parse_instant
 
 TOPIC_TEST = "Successfully validated SNS topic"
+
+# RFC 3463: a bad mailbox, domain or syntax, or a mailbox that has moved; RFC 7505: a null MX.
+_NO_MAILBOX = re.compile(r"(?<![\d.])5\.1\.(1|2|3|6|10)(?!\.?\d)")
 
 # Event type: (its part of the event, our name for it, where the other side's words are).
 _TYPES: dict[str, tuple[str, EventName, str]] = {
@@ -67,6 +71,9 @@ def _read(event: dict[str, Any], now: datetime) -> Event | None:
     if details.get("bounceType") == "Permanent":
         # Auto Validation's bounce is a prediction, not a receiving server's answer.
         name = "rejected" if subtype == "EmailValidationSuppressed" else "bounced"
+    is_mislabelled = name == "soft_bounced" and _has_no_mailbox(recipients[0])
+    if is_mislabelled:
+        name = "bounced"
     if details.get("complaintFeedbackType") == "not-spam":
         name = "not_spam"
     sent_at = _instant(mail.get("timestamp"))
@@ -79,8 +86,15 @@ def _read(event: dict[str, Any], now: datetime) -> Event | None:
         sent_at=sent_at,
         name=name,
         details=DeliveryEvent(at, one_line(words).encode(errors="replace").decode()),
-        # SES leaves mail that it stopped by a suppression list out of its rates.
-        harms_reputation="SuppressionList" not in subtype,
+        # SES's rates leave out what it calls transient, and what a suppression list stopped.
+        harms_reputation="SuppressionList" not in subtype and not is_mislabelled,
+    )
+
+
+def _has_no_mailbox(recipient: dict[str, Any]) -> bool:
+    """SES calls some bounces transient although the server said that there is no such mailbox."""
+    return bool(
+        _NO_MAILBOX.search(recipient.get("status") or recipient.get("diagnosticCode") or "")
     )
 
 

@@ -1,29 +1,65 @@
-"""The Subscriptions table, keyed by the owner's id."""
+"""The Subscriptions table, keyed by the owner's id. Only `table` itself shows deleted ones."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from datetime import datetime
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import date, datetime
 
-from forewarn.adapters import table
+from forewarn.adapters import codec, table
 from forewarn.adapters.codec import Item
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Changed, Table
 from forewarn.domain.address import address_key
-from forewarn.domain.subscription import SubscriptionRecord, make_due
+from forewarn.domain.subscription import PastTerm, SubscriptionRecord, make_due, utc_date
 
 LANE = "plan"
 
 
+@dataclass(frozen=True)
+class _Format1:
+    """What format 1 knew of earlier terms."""
+
+    previous_expiry: date | datetime | None = None
+    expiry_changed_at: datetime | None = None
+    implied_start: date | datetime | None = None
+
+
+def _from_format_1(record: SubscriptionRecord, item: Item) -> SubscriptionRecord:
+    old, stated = codec.decode(_Format1, item), record.subscription
+    name, closed_at = utc_date(stated.expires_at), old.expiry_changed_at or record.owed_since
+    expiries = {utc_date(expiry): expiry for expiry in (old.implied_start, old.previous_expiry)}
+    past_terms = [
+        PastTerm(expiry, closed_at, started_at=stated.started_at)
+        for day, expiry in expiries.items()
+        if expiry and day != name
+    ]
+    told = (name,) if name and record.planned else ()
+    return replace(record, past_terms=tuple(past_terms), told=told)
+
+
 def _extras(record: SubscriptionRecord) -> Item:
+    if record.forget_at:
+        return table.expiry_keys(record.forget_at)
     lane = table.lane_keys(LANE, record.subscription.id) if record.due_at else {}
     return {"address": {"S": address_key(record.subscription.email)}, **lane}
 
 
-TABLE = Table("SUBSCRIPTIONS_TABLE", SubscriptionRecord, _extras)
+TABLE = Table(
+    "SUBSCRIPTIONS_TABLE",
+    SubscriptionRecord,
+    _extras,
+    filter="attribute_not_exists(forget_at)",
+    from_format_1=_from_format_1,
+)
 
 
 def get(rt: Runtime, subscription_id: str) -> SubscriptionRecord | None:
-    return table.get(rt, TABLE, subscription_id)
+    record = table.get(rt, TABLE, subscription_id)
+    return None if record is None or record.forget_at else record
+
+
+def get_many(rt: Runtime, ids: Iterable[str]) -> dict[str, SubscriptionRecord]:
+    found = table.get_many(rt, TABLE, ids)
+    return {name: record for name, record in found.items() if not record.forget_at}
 
 
 def change(
@@ -31,7 +67,10 @@ def change(
     seen: SubscriptionRecord,
     update: Callable[[SubscriptionRecord], SubscriptionRecord | None],
 ) -> Changed[SubscriptionRecord] | None:
-    return table.change_from(rt, TABLE, seen.subscription.id, seen, lambda t: t and update(t))
+    def apply(stored: SubscriptionRecord | None) -> SubscriptionRecord | None:
+        return None if stored is None or stored.forget_at else update(stored)
+
+    return table.change_from(rt, TABLE, seen.subscription.id, seen, apply)
 
 
 def due_ids(rt: Runtime, now: datetime) -> Iterator[str]:
@@ -39,16 +78,20 @@ def due_ids(rt: Runtime, now: datetime) -> Iterator[str]:
 
 
 def of_address(rt: Runtime, address: str) -> list[SubscriptionRecord]:
-    found = table.get_many(rt, TABLE, table.keys_by_address(rt, TABLE, address_key(address)))
+    found = get_many(rt, table.keys_by_address(rt, TABLE, address_key(address)))
     return [record for record in found.values() if record.subscription.email == address]
 
 
 def plan_again(rt: Runtime, address: str) -> None:
     """Have the scan look at an address's subscriptions, after a block on its mail was lifted."""
     for record in of_address(rt, address):
-        change(rt, record, lambda stored: _touched(stored, rt.now()))
+        plan_one_again(rt, record)
 
 
-def _touched(record: SubscriptionRecord, now: datetime) -> SubscriptionRecord:
-    # Written even if it is due already: a scan that read it earlier must lose its write.
-    return replace(make_due(record, now), revision="")
+def plan_one_again(rt: Runtime, record: SubscriptionRecord, by: datetime | None = None) -> None:
+    def touch(stored: SubscriptionRecord) -> SubscriptionRecord:
+        due_at = min(by, stored.due_at or by) if by else make_due(stored, rt.now()).due_at
+        # Written even if it is due already: a scan that read it earlier must lose its write.
+        return replace(stored, due_at=due_at, revision="")
+
+    change(rt, record, touch)

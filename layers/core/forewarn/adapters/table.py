@@ -23,7 +23,7 @@ from forewarn.domain.values import digest
 
 R = TypeVar("R")
 
-FORMAT = 1
+FORMAT = 2
 SHARDS = 4  # may be raised, never lowered: items stay in the shard they were written to
 PAGE = 100
 MAX_TRIES = 25
@@ -37,6 +37,7 @@ class Table(Generic[R]):
     # In a table that holds several kinds of item: how this kind's keys begin, and a scan's filter.
     prefix: str = ""
     filter: str | None = None
+    from_format_1: Callable[[R, Item], R] = lambda record, _: record  # given the item too
 
 
 @dataclass(frozen=True)
@@ -118,9 +119,11 @@ def key_of(item: Item) -> str:
 
 def read_item(table: Table[R], item: Item) -> R:
     try:
-        if int(item["format"]["N"]) > FORMAT:
+        version = int(item["format"]["N"])
+        if version > FORMAT:
             raise UnreadableItem(f"a {table.kind.__name__} item was written by a newer release")
-        return decode(table.kind, item)
+        record = decode(table.kind, item)
+        return table.from_format_1(record, item) if version == 1 else record
     except (KeyError, TypeError, ValueError) as error:
         raise UnreadableItem(f"a {table.kind.__name__} item is damaged") from error
 

@@ -1,11 +1,15 @@
 """Email addresses in the one form that is stored, compared and mailed."""
 
 import re
+from dataclasses import dataclass
 
 from forewarn.domain.errors import BadInput
-from forewarn.domain.values import digest, quote
+from forewarn.domain.values import digest, one_line, parse_line, parse_text, quote
 
 MAX_LENGTH = 254
+MAX_NAME = 100
+
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 
 # Nearly every address is this plain. Matching it first keeps a million-row import quick and
 # email-validator out of the sender's cold start.
@@ -13,6 +17,12 @@ _PLAIN = re.compile(
     r"(?=[^@]{1,64}@)[a-z0-9_+-]+(?:\.[a-z0-9_+-]+)*@"
     r"(?:(?=[^.]{1,63}\.)[a-z0-9]+(?:-[a-z0-9]+)*\.)+[a-z]{2,63}"
 )
+
+
+@dataclass(frozen=True)
+class Mailbox:
+    address: str
+    name: str | None = None
 
 
 def parse_address(value: object) -> str:
@@ -25,6 +35,20 @@ def parse_address(value: object) -> str:
     if given.isascii() and _PLAIN.fullmatch(address := given.lower()):
         return address
     return _parse_unusual(given)
+
+
+def parse_mailbox(value: object) -> Mailbox:
+    """`ann@example.com` or `Ann Lee <ann@example.com>`."""
+    name, bracket, rest = parse_line(value, 400).strip().rpartition("<")
+    if not bracket or not rest.endswith(">"):
+        return Mailbox(parse_address(value))
+    name = name.strip()
+    if quoted := _QUOTED.fullmatch(name):
+        name = re.sub(r"\\(.)", r"\1", quoted[1])
+    elif re.search(r"[<>]|@.*[,;]", name):
+        raise BadInput("must be one address, such as Ann Lee <ann@example.com>")
+    name = one_line(parse_text(name, MAX_NAME))
+    return Mailbox(parse_address(rest[:-1]), name or None)
 
 
 def _parse_unusual(given: str) -> str:

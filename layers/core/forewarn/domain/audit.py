@@ -3,22 +3,31 @@
 `show`, `report`, `forecast` and `resume` all read these, so they cannot disagree.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
-from typing import Literal
+from datetime import date, datetime, timedelta
+from typing import Literal, get_args
 
 from forewarn.domain import planning, reminders
 from forewarn.domain.contact import Contact
 from forewarn.domain.control import PlanningState
-from forewarn.domain.decision import reminder_block_reason
-from forewarn.domain.message import HELD, NEVER, EventName, Message, SkipReason, State, reminder_key
-from forewarn.domain.reminders import DAY, NotOwed, Step, Term
+from forewarn.domain.decision import likely_block_reason
+from forewarn.domain.local_time import DAY, local_day
+from forewarn.domain.message import (
+    HELD,
+    NEVER,
+    EventName,
+    Message,
+    SkipReason,
+    State,
+    second_key,
+)
+from forewarn.domain.reminders import NotOwed, Step, Term
 from forewarn.domain.settings import Settings
-from forewarn.domain.subscription import SubscriptionRecord, term_date
+from forewarn.domain.subscription import SubscriptionRecord
+from forewarn.domain.term_start import Move, kind_of_move
 from forewarn.domain.values import in_utc
 
-Leads = Iterable[int]  # steps to seek besides those of the settings
 ClosedBy = Literal["renewed", "date_changed", "ended"]
 Unrecorded = Literal["upcoming", "due", "rules_changed", "no_record", "aged_out", "missed"]
 StepResult = Literal[State, EventName, SkipReason, NotOwed, ClosedBy, Unrecorded, "no_steps"]
@@ -27,6 +36,15 @@ TermResult = Literal["reminded", "ahead", "not_reminded", "held", "missed"]
 REACHED: tuple[StepResult, ...] = ("opened", "delivered", "complained", "sent")
 UNDELIVERED: tuple[StepResult, ...] = ("bounced", "soft_bounced", "rejected")
 AHEAD: tuple[StepResult, ...] = ("sending", "pending", "due", "upcoming")
+
+# A notice with one of these outcomes was not needed, or cannot be judged.
+_EXCUSED: tuple[StepResult, ...] = (
+    *get_args(ClosedBy),
+    "already_reminded",
+    "no_longer_owed",
+    "no_record",
+    "aged_out",
+)
 
 # The first of these that a message has is its outcome. A hard bounce can follow a delivery; a soft
 # bounce with a delivery is an out-of-office reply.
@@ -54,6 +72,7 @@ class AuditInput:
     record: SubscriptionRecord
     contact: Contact
     records: Mapping[str, Message]  # by key; may hold those of other subscriptions too
+    leads: Collection[int] = ()  # steps to seek besides those of the settings
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +82,9 @@ class StepOutcome:
     at: datetime  # when it went; or else when it will, or would have
     message: Message | None = None
     opens_at: datetime | None = None  # only if it is owed, and has yet to be sent or skipped
+    blocked: SkipReason | None = None  # with opens_at: why it is not expected to go
     late_by: timedelta | None = None  # only if it was sent
+    notice: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,27 +94,42 @@ class TermAudit:
     record: SubscriptionRecord
     term: Term
     closed_by: ClosedBy | None  # None while it runs
-    block_reason: SkipReason | None  # why its reader cannot be mailed now
-    steps: tuple[StepOutcome, ...]
+    move: Move | None = None  # of the expiry, if that closed it
+    block_reason: SkipReason | None = None  # why its reader cannot be mailed now
+    steps: tuple[StepOutcome, ...] = ()  # a step that bounced and went again has two
 
 
-def audit_terms(given: AuditInput, context: AuditContext, leads: Leads = ()) -> Iterator[TermAudit]:
-    """The term before the latest renewal, and the current one."""
-    for record, closed_by in _terms(given.record):
-        term = reminders.term_of(record, context.settings.reminders)
-        assert term, "_terms gives only running ones"
-        keys = _keys(record, context.settings, leads) if given.records else {}
-        records = {lead: given.records[key] for lead, key in keys.items() if key in given.records}
-        blocked = reminder_block_reason(
-            record, given.contact, context.settings.validation, context.now
-        )
-        audit = TermAudit(record, term, closed_by, None if closed_by else blocked, ())
-        yield replace(audit, steps=tuple(_step_outcomes(audit, records, context)))
+def audit_terms(given: AuditInput, context: AuditContext) -> Iterator[TermAudit]:
+    """Every term that the subscription remembers, the current one last."""
+    for audit in terms_of(given.record, context.settings):
+        if not audit.closed_by:
+            blocked = likely_block_reason(
+                audit.record, False, given.contact, context.settings, context.now
+            )
+            audit = replace(audit, block_reason=blocked)
+        yield replace(audit, steps=tuple(_step_outcomes(audit, given, context)))
 
 
-def record_keys(record: SubscriptionRecord, settings: Settings, leads: Leads = ()) -> list[str]:
-    """The ledger records that `audit_terms` looks for."""
-    return [key for term, _ in _terms(record) for key in _keys(term, settings, leads).values()]
+def terms_of(record: SubscriptionRecord, settings: Settings) -> Iterator[TermAudit]:
+    """Each term as if it were still running, and what has closed it."""
+    stated = replace(record.subscription, status="active")
+    zone = reminders.zone_of(stated, settings.reminders)
+    expiries = [*(past.expires_at for past in record.past_terms), stated.expires_at]
+    for number, (past, next_expiry) in enumerate(zip(record.past_terms, expiries[1:], strict=True)):
+        was_running = _when_running(record, number)
+        term = reminders.term_of(was_running, settings.reminders)
+        move = kind_of_move(past, local_day(next_expiry or date.max, zone), zone)
+        assert term, "a past term has an expiry"
+        yield TermAudit(was_running, term, "date_changed" if move == "refund" else "renewed", move)
+    running = replace(record, subscription=stated)
+    if term := reminders.term_of(running, settings.reminders):
+        yield TermAudit(running, term, "ended" if record.subscription.status == "ended" else None)
+
+
+def record_keys(audit: TermAudit, leads: Iterable[int] = ()) -> dict[int, str]:
+    """The first ledger record of each step that the term has, had, or that `leads` names."""
+    every = {*(step.days_before for step in audit.term.steps), *audit.record.planned, *leads}
+    return {lead: planning.step_key(audit.record, lead) for lead in every}
 
 
 def outcome_of(message: Message) -> StepResult:
@@ -108,8 +144,9 @@ def summarise(audit: TermAudit) -> tuple[TermResult, StepResult]:
     precedence: list[tuple[TermResult, Sequence[StepResult]]] = [
         ("missed", ["missed"]),
         ("held", HELD),
-        ("reminded", REACHED + UNDELIVERED),
+        ("reminded", REACHED),
         ("ahead", AHEAD),
+        ("not_reminded", UNDELIVERED),
     ]
     for result, deciding in precedence:
         for outcome in deciding:
@@ -121,41 +158,75 @@ def summarise(audit: TermAudit) -> tuple[TermResult, StepResult]:
     return "not_reminded", (recorded or outcomes)[-1]
 
 
-def _terms(record: SubscriptionRecord) -> Iterator[tuple[SubscriptionRecord, ClosedBy | None]]:
-    """Each term as a running subscription, and what has closed it."""
-    stated, before = record.subscription, record.previous_expiry
-    running = replace(stated, status="active") if stated.status == "ended" else stated
-    if before and in_utc(before).date() != term_date(stated):
-        reminded = stated.last_reminded_at
-        reminded = reminded if reminded and in_utc(reminded) <= in_utc(before) else None
-        earlier = replace(running, expires_at=before, started_at=None, last_reminded_at=reminded)
-        later = stated.expires_at is None or in_utc(stated.expires_at) > in_utc(before)
-        changed_at = record.expiry_changed_at or record.owed_since
-        yield SubscriptionRecord(earlier, changed_at), "renewed" if later else "date_changed"
-    if stated.expires_at and running is stated:
-        yield record, None
-    elif stated.expires_at:
-        yield replace(record, subscription=running), "ended"
+def notice_fault(audit: TermAudit) -> tuple[StepOutcome, Literal["late", "not_sent"]] | None:
+    """The term's first notice that was late or could not go."""
+    last_of_each = {step.days_before: step for step in audit.steps if step.notice}
+    for step in last_of_each.values():
+        if step.outcome in REACHED:
+            if reminders.days_left(audit.term, step.at) < (audit.term.min_notice_days or 0):
+                return step, "late"
+        elif step.blocked or step.outcome not in (*AHEAD, *_EXCUSED):
+            return step, "not_sent"
+    return None
 
 
-def _keys(record: SubscriptionRecord, settings: Settings, leads: Leads) -> dict[int, str]:
-    subscription = record.subscription
-    every = {*reminders.leads_of(subscription, settings.reminders), *record.planned, *leads}
-    return {lead: reminder_key(subscription.id, term_date(subscription), lead) for lead in every}
+def _when_running(record: SubscriptionRecord, number: int) -> SubscriptionRecord:
+    past, earlier = record.past_terms[number], record.past_terms[:number]
+    reminded_at = record.subscription.last_reminded_at
+    if reminded_at and in_utc(reminded_at) > in_utc(past.expires_at):
+        reminded_at = None
+    stated = replace(
+        record.subscription,
+        status="active",
+        expires_at=past.expires_at,
+        started_at=None,
+        last_reminded_at=reminded_at,
+    )
+    return SubscriptionRecord(
+        stated,
+        owed_since=past.closed_at,
+        known_since=earlier[-1].closed_at if earlier else in_utc(past.expires_at),
+        term_name=past.name,
+        past_terms=earlier,
+        planned=past.planned or (),
+    )
 
 
 def _step_outcomes(
-    audit: TermAudit, records: Mapping[int, Message], context: AuditContext
+    audit: TermAudit, given: AuditInput, context: AuditContext
 ) -> Iterator[StepOutcome]:
+    keys = record_keys(audit, given.leads)
+    records = [
+        given.records[key]
+        for first in keys.values()
+        for key in (first, second_key(first))
+        if key in given.records
+    ]
     steps = {step.days_before: step for step in audit.term.steps}
-    for lead in sorted({*steps, *records, *audit.record.planned}, reverse=True):
-        if lead in records:
-            yield _recorded(audit, steps.get(lead), records[lead], lead, context)
-        elif lead not in audit.record.planned:
-            yield _unrecorded(audit, steps[lead], records.values(), context)
-        else:  # the scan noted that it wrote a record, and there is none
-            outcome: StepResult = "aged_out" if _is_aged_out(audit.term, context) else "missed"
-            yield StepOutcome(lead, outcome, reminders.morning_of(audit.term, lead))
+    for lead in sorted(keys, reverse=True):
+        step = steps.get(lead)
+        own = [message for message in records if message.key.startswith(keys[lead])]
+        if own:
+            outcomes = [_recorded(audit, step, message, lead, context) for message in own]
+        elif lead in audit.record.planned:  # the scan wrote a record, and it is gone
+            result: StepResult = "aged_out" if _is_aged_out(audit.term, context) else "missed"
+            outcomes = [StepOutcome(lead, result, reminders.morning_of(audit.term, lead))]
+        else:
+            outcomes = [_unrecorded(audit, step, records, context)] if step else []
+        for outcome in outcomes:
+            yield _with_reader(outcome, bool(step and step.required), audit, given, context)
+
+
+def _with_reader(
+    outcome: StepOutcome, required: bool, audit: TermAudit, given: AuditInput, context: AuditContext
+) -> StepOutcome:
+    if outcome.opens_at is None:
+        return replace(outcome, notice=outcome.message.notice if outcome.message else required)
+    blocked = likely_block_reason(
+        audit.record, required, given.contact, context.settings, outcome.at
+    )
+    result = outcome.outcome if outcome.message else blocked or outcome.outcome
+    return replace(outcome, outcome=result, blocked=blocked, notice=required)
 
 
 def _recorded(
@@ -203,9 +274,9 @@ def _unrecorded(
     is_open = step.opens_at <= context.now
     if moment is None or (is_open and not scan_will_look):
         return StepOutcome(lead, "missed", step.opens_at)
-    outcome = audit.block_reason or ("due" if is_open else "upcoming")
+    outcome = "due" if is_open else "upcoming"
     return StepOutcome(lead, outcome, moment, opens_at=step.opens_at)
 
 
 def _is_aged_out(term: Term, context: AuditContext) -> bool:
-    return context.now > term.ends_at + context.settings.delivery.retention_days * DAY
+    return context.now > reminders.over_at(term) + context.settings.delivery.retention_days * DAY

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from operator import itemgetter
 from typing import Literal
 
 from forewarn.domain.address import address_key
@@ -12,9 +13,15 @@ VerdictResult = Literal["valid", "risky", "inconclusive", "invalid"]
 SuppressionCause = Literal["bounce", "complaint"]
 
 SOFT_BOUNCES_TO_SUPPRESS = 3
-INCONCLUSIVE_TRIES = 3
-INCONCLUSIVE_PAUSE = timedelta(hours=1)  # long enough for greylisting to pass
-DEAD_DOMAIN_LIFE = timedelta(days=30)  # domains come back, and asking DNS again is free
+SOFT_BOUNCE_LIFE = timedelta(days=30)  # full mailboxes get emptied
+DELIVERY_LIFE = timedelta(days=2 * 365)  # as proof that the address works
+DNS_VERDICT_LIFE = timedelta(days=30)
+DEAD_DOMAIN_PAUSE = timedelta(hours=3)  # domains come back, and asking DNS again is free
+
+# The pause after each inconclusive answer; the last one repeats. An hour lets greylisting pass.
+INCONCLUSIVE_PAUSES = tuple(timedelta(hours=hours) for hours in (1, 1, 6, 24))
+TRIES_AHEAD = 3  # any further try is made only for mail that is due
+TRIES_TO_WAIT_FOR = len(INCONCLUSIVE_PAUSES)
 MUTED_TERMS_KEPT = 50
 SIGNUP_COOL_DOWN = timedelta(minutes=15)
 SIGNUPS_PER_DAY = 3
@@ -61,34 +68,57 @@ def new_contact(address: str) -> Contact:
     return Contact(address_key(address), address)
 
 
-def is_suppressed(contact: Contact) -> bool:
-    return bool(contact.suppression) or len(contact.soft_bounces) >= SOFT_BOUNCES_TO_SUPPRESS
+def is_suppressed(contact: Contact, now: datetime) -> bool:
+    soft_until = soft_bounce_block_ends(contact)
+    return bool(contact.suppression or (soft_until and now < soft_until))
+
+
+def soft_bounce_block_ends(contact: Contact) -> datetime | None:
+    if len(contact.soft_bounces) < SOFT_BOUNCES_TO_SUPPRESS:
+        return None
+    return max(contact.soft_bounces.values()) + SOFT_BOUNCE_LIFE
 
 
 def current_verdict(contact: Contact, validation: Validation, now: datetime) -> Verdict | None:
-    """The stored verdict, unless it came from DNS alone and no longer settles the matter."""
+    """The stored verdict, unless it came from DNS alone and is too old or too weak."""
     verdict = contact.verdict
     if verdict is None or verdict.by != FREE_PROVIDER:
         return verdict
-    if verdict.result == "invalid":
-        return verdict if now < verdict.at + DEAD_DOMAIN_LIFE else None
-    return verdict if validation.provider == FREE_PROVIDER else None
+    is_enough = verdict.result == "invalid" or validation.provider == FREE_PROVIDER
+    return verdict if is_enough and now < verdict.at + DNS_VERDICT_LIFE else None
 
 
-def is_proven(contact: Contact) -> bool:
-    return bool(contact.confirmed_at or contact.delivered_at)
+def recheck_at(verdict: Verdict) -> datetime | None:
+    """From when a verdict that keeps mail back may be asked for again. None if it lasts."""
+    if verdict.result == "inconclusive":
+        return verdict.at + INCONCLUSIVE_PAUSES[min(verdict.tries, TRIES_TO_WAIT_FOR) - 1]
+    if verdict.result == "invalid" and verdict.by == FREE_PROVIDER:
+        return verdict.at + DEAD_DOMAIN_PAUSE
+    return None
+
+
+def is_proven(contact: Contact, now: datetime) -> bool:
+    delivered_at = contact.delivered_at
+    return bool(contact.confirmed_at or (delivered_at and now < delivered_at + DELIVERY_LIFE))
 
 
 def check_time(contact: Contact, validation: Validation, now: datetime) -> datetime | None:
     """From when the address may be checked, or None if there is nothing more to learn."""
-    if is_proven(contact) or is_suppressed(contact) or contact.erased_at:
+    if is_proven(contact, now) or is_suppressed(contact, now) or contact.erased_at:
         return None
     verdict = current_verdict(contact, validation, now)
     if verdict is None:
         return now
-    if verdict.result == "inconclusive" and verdict.tries < INCONCLUSIVE_TRIES:
-        return max(now, verdict.at + INCONCLUSIVE_PAUSE)
-    return None
+    moment = recheck_at(verdict)
+    return moment and max(now, moment)
+
+
+def check_ahead_time(contact: Contact, validation: Validation, now: datetime) -> datetime | None:
+    """`check_time`, for an address that has no mail due."""
+    verdict = current_verdict(contact, validation, now)
+    if verdict and (verdict.result != "inconclusive" or verdict.tries >= TRIES_AHEAD):
+        return None
+    return check_time(contact, validation, now)
 
 
 def lease(
@@ -106,19 +136,20 @@ def release(contact: Contact, held_until: datetime) -> Contact | None:
     return replace(contact, lease_until=None) if contact.lease_until == held_until else None
 
 
-def store_verdict(contact: Contact, verdict: Verdict) -> Contact | None:
-    """Store a verdict, never in place of a conclusive one that was paid for."""
+def store_verdict(contact: Contact, verdict: Verdict, in_outage: bool = False) -> Contact | None:
+    """Never in place of a conclusive one that was paid for. An outage does not use the last try."""
     old = contact.verdict
     if contact.erased_at or (old and old.by != FREE_PROVIDER and old.result != "inconclusive"):
         return None
-    if old and old.result == verdict.result == "inconclusive":
-        verdict = replace(verdict, tries=old.tries + 1)
+    if old and recheck_at(verdict) and old.result == verdict.result:
+        tries = min(old.tries + 1, TRIES_TO_WAIT_FOR - 1) if in_outage else old.tries + 1
+        verdict = replace(verdict, tries=tries)
     return replace(contact, verdict=verdict, lease_until=None)
 
 
 def import_verdict(contact: Contact, result: VerdictResult, now: datetime) -> Contact | None:
     """Store a verdict that the owner brought along, unless mail has proved it wrong."""
-    if result == "invalid" and is_proven(contact):
+    if result == "invalid" and is_proven(contact, now):
         return None
     return store_verdict(contact, Verdict(result, by="import", at=now))
 
@@ -161,7 +192,8 @@ def note_soft_bounce(contact: Contact, message_key: str, sent_at: datetime) -> C
     """An out-of-office reply is a soft bounce too, but of mail that was also delivered."""
     if contact.delivered_at and sent_at <= contact.delivered_at:
         return contact
-    return replace(contact, soft_bounces={message_key: sent_at, **contact.soft_bounces})
+    bounces = sorted({message_key: sent_at, **contact.soft_bounces}.items(), key=itemgetter(1))
+    return replace(contact, soft_bounces=dict(bounces[-SOFT_BOUNCES_TO_SUPPRESS:]))
 
 
 def opt_out(contact: Contact, category: str, now: datetime) -> Contact:
@@ -225,7 +257,8 @@ def forget_at(contact: Contact) -> datetime | None:
     """When a contact that exists only for an unanswered sign-up may be deleted."""
     paid = contact.verdict and contact.verdict.by != FREE_PROVIDER
     objected = contact.opted_out or contact.muted_terms or contact.erased_at
-    if not contact.signups or paid or objected or contact.confirmed_at or is_suppressed(contact):
+    bounced = contact.suppression or soft_bounce_block_ends(contact)
+    if not contact.signups or paid or objected or contact.confirmed_at or bounced:
         return None
     return contact.signups[-1] + SIGNUP_MEMORY
 

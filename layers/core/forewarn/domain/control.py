@@ -12,6 +12,8 @@ BY_HAND: tuple[StopCause, ...] = ("deploy", "operator")  # any other stop is a g
 BREAKER_UNKNOWNS, BREAKER_WINDOW = 5, 100
 BACK_OFFS = {"quota": timedelta(minutes=15), "account": timedelta(minutes=5)}
 
+OUTAGE_ANSWERS, OUTAGE_MEMORY = 5, timedelta(days=2)
+
 # SES reviews an account at 5% bounces or 0.1% complaints.
 MAX_BOUNCE_RATE, MIN_MAIL_FOR_BOUNCES = 0.04, 200
 MAX_COMPLAINT_RATE, MIN_COMPLAINTS = 0.0008, 3
@@ -62,6 +64,15 @@ class Heartbeat:
 
     scanned_at: datetime | None = None
     probed_at: datetime | None = None
+    revision: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ValidatorHealth:
+    """The latest run of new addresses on which the validator could say nothing."""
+
+    inconclusive: tuple[str, ...] = ()  # their keys
+    at: datetime | None = None
     revision: str = ""
 
 
@@ -122,6 +133,20 @@ def reputation_risk(stats: FeedbackStats) -> str | None:
     if stats.complaints >= max(MIN_COMPLAINTS, MAX_COMPLAINT_RATE * stats.mails):
         return f"{stats.complaints} complaints in the last {stats.mails} mails"
     return None
+
+
+def note_answer(
+    health: ValidatorHealth, contact_key: str, is_conclusive: bool, now: datetime
+) -> ValidatorHealth:
+    if is_conclusive:
+        return replace(health, inconclusive=(), at=None)
+    keys = dict.fromkeys((*health.inconclusive, contact_key))
+    return replace(health, inconclusive=tuple(keys)[-OUTAGE_ANSWERS:], at=now)
+
+
+def is_outage(health: ValidatorHealth, now: datetime) -> bool:
+    is_recent = health.at is not None and now < health.at + OUTAGE_MEMORY
+    return is_recent and len(health.inconclusive) >= OUTAGE_ANSWERS
 
 
 def apply_settings(

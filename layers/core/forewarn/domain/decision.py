@@ -6,7 +6,16 @@ from datetime import datetime
 from forewarn.domain import contact as contacts
 from forewarn.domain import reminders
 from forewarn.domain.contact import Contact
-from forewarn.domain.message import NEVER, Kind, Message, SkipReason, WaitReason, kind_of
+from forewarn.domain.message import (
+    NEVER,
+    READERS_OWN,
+    Message,
+    SkipReason,
+    WaitReason,
+    kind_of,
+    named_date,
+)
+from forewarn.domain.reminders import Step, Term
 from forewarn.domain.settings import Settings, Validation
 from forewarn.domain.subscription import SubscriptionRecord, term_date, term_key
 
@@ -42,67 +51,93 @@ def decide(
     settings: Settings,
     now: datetime,
 ) -> Decision:
-    validation, kind = settings.validation, kind_of(message)
-    if kind == "reminder":
-        timing = _reminder_timing(message, record, settings, now)
-        confirmed = bool(record and record.subscription.confirmed)
-    else:
-        timing = _timing(message, now)
-        confirmed = message.confirmed or kind == "signup"  # a sign-up gets the free checks only
-    if isinstance(timing, Skip) and timing.reason != "too_late":
-        return timing
+    if kind_of(message) != "reminder":
+        is_signup = kind_of(message) == "signup"
+        objection = _objection(contact, message.category, now, is_signup)
+        confirmed = message.confirmed or is_signup  # a sign-up gets the free checks only
+        by_address = objection or _by_address(contact, confirmed, settings.validation, now)
+        return _combined(message, _timing(message, now), by_address)
 
-    if record:
-        blocked = reminder_block_reason(record, contact, validation, now)
-    else:
-        blocked = _block_reason(contact, kind, message.category, confirmed, validation, now)
-    if blocked:
-        return Skip(blocked)
-
-    cleared = confirmed or is_cleared(contact, validation, now)
-    unchecked = message.waiting_for == "dns" or (message.waiting_for == "check" and not cleared)
-    if isinstance(timing, Skip) and unchecked:
-        return Skip("unverified_address")
-    if isinstance(timing, Go) and not cleared:
-        return Check()
-    return timing
+    if record is None or record.subscription.status == "ended":
+        return Skip("ended")
+    term = reminders.term_of(record, settings.reminders)
+    if term is None or term_date(record) != message.term:
+        return Skip("renewed")
+    step = reminders.owed_step(term, message.days_before)
+    if step is None:
+        return Skip("no_longer_owed")
+    timing = _reminder_timing(message, record, term, step, now)
+    return _combined(message, timing, _by_reader(record, step.required, contact, settings, now))
 
 
 def reminder_block_reason(
-    record: SubscriptionRecord, contact: Contact, validation: Validation, now: datetime
+    record: SubscriptionRecord, notice: bool, contact: Contact, settings: Settings, now: datetime
 ) -> SkipReason | None:
-    """Why this term's reminders must not go to their reader, if they must not."""
-    subscription = record.subscription
-    muted = term_key(subscription.id, term_date(subscription)) in contact.muted_terms
-    return _block_reason(
-        contact, "reminder", reminders.CATEGORY, subscription.confirmed, validation, now, muted
-    )
+    """Why a reminder or a notice of this term must not go to its reader now, if it must not."""
+    decision = _by_reader(record, notice, contact, settings, now)
+    return decision.reason if isinstance(decision, Skip) else None
 
 
-def _block_reason(
-    contact: Contact,
-    kind: Kind,
-    category: str | None,
-    confirmed: bool,
-    validation: Validation,
-    now: datetime,
-    muted: bool = False,
+def likely_block_reason(
+    record: SubscriptionRecord, notice: bool, contact: Contact, settings: Settings, now: datetime
 ) -> SkipReason | None:
-    if contacts.is_suppressed(contact) or (contact.erased_at and kind != "signup"):
-        return "suppressed"
-    if muted or category in contact.opted_out:
-        return "unsubscribed"
-    verdict = contacts.current_verdict(contact, validation, now)
-    if verdict and verdict.result == "invalid" and not contacts.is_proven(contact):
-        return "invalid_address"
-    if confirmed or is_cleared(contact, validation, now):
+    """`reminder_block_reason`, if a verdict that is to be asked for again stays as it is."""
+    if reason := reminder_block_reason(record, notice, contact, settings, now):
+        return reason
+    verdict = contacts.current_verdict(contact, settings.validation, now)
+    if verdict is None or record.subscription.confirmed or contacts.is_proven(contact, now):
         return None
-    return None if contacts.check_time(contact, validation, now) else "unverified_address"
+    decision = _by_address(contact, False, settings.validation, verdict.at)
+    return decision.reason if isinstance(decision, Skip) else None
 
 
-def is_cleared(contact: Contact, validation: Validation, now: datetime) -> bool:
+def _combined(message: Message, timing: Decision, by_address: Decision | None) -> Decision:
+    if isinstance(by_address, Skip):
+        return by_address
+    if isinstance(timing, Skip):
+        was_unchecked = message.waiting_for == "check" and by_address is not None
+        if was_unchecked or message.waiting_for in READERS_OWN:
+            return Skip("unverified_address")
+    return (by_address or timing) if isinstance(timing, Go) else timing
+
+
+def _by_reader(
+    record: SubscriptionRecord, notice: bool, contact: Contact, settings: Settings, now: datetime
+) -> Decision | None:
+    if objection := _objection(contact, None if notice else reminders.CATEGORY, now):
+        return objection
+    if not notice and term_key(record) in contact.muted_terms:
+        return Skip("unsubscribed")
+    return _by_address(contact, record.subscription.confirmed, settings.validation, now)
+
+
+def _objection(
+    contact: Contact, category: str | None, now: datetime, is_signup: bool = False
+) -> Skip | None:
+    if contacts.is_suppressed(contact, now) or (contact.erased_at and not is_signup):
+        return Skip("suppressed")
+    return Skip("unsubscribed") if category in contact.opted_out else None
+
+
+def _by_address(
+    contact: Contact, confirmed: bool, validation: Validation, now: datetime
+) -> Decision | None:
+    """None if the address may be mailed."""
+    if contacts.is_proven(contact, now):
+        return None
     verdict = contacts.current_verdict(contact, validation, now)
-    return contacts.is_proven(contact) or bool(verdict and verdict.result in validation.send_to)
+    if verdict and verdict.result in validation.send_to:
+        return None
+    recheck_at = verdict and contacts.recheck_at(verdict)
+    if verdict is None or (recheck_at and recheck_at <= now):
+        return None if confirmed else Check()
+    if verdict.result == "invalid":
+        return Skip("invalid_address")
+    if confirmed:
+        return None
+    if recheck_at and verdict.tries < contacts.TRIES_TO_WAIT_FOR:
+        return Wait(recheck_at, "recheck")
+    return Skip("unverified_address")
 
 
 def _timing(message: Message, now: datetime) -> Decision:
@@ -114,19 +149,14 @@ def _timing(message: Message, now: datetime) -> Decision:
 
 
 def _reminder_timing(
-    message: Message, record: SubscriptionRecord | None, settings: Settings, now: datetime
+    message: Message, record: SubscriptionRecord, term: Term, step: Step, now: datetime
 ) -> Decision:
-    if record is None or record.subscription.status == "ended":
-        return Skip("ended")
-    term = reminders.term_of(record, settings.reminders)
-    if term is None or term_date(record.subscription) != message.term:
-        return Skip("renewed")
-    step = reminders.owed_step(term, message.days_before)
-    if step is None:
-        return Skip("no_longer_owed")
     moment = reminders.send_time(term, step, now)
     if moment is None:
         return Skip("too_late")
     if moment > now:
         return Wait(moment, "send_hours")
+    # The scan notes each date before a mail names it: later corrections are measured from there.
+    if named_date(message) != term.last_day and (record.due_at or NEVER) <= now:
+        return Wait(now, "planning")
     return Go(reminders.good_until(term, step, now))

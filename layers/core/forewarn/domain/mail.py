@@ -1,23 +1,19 @@
 """A mail's content: as an application hands it in, as it is stored, and as SES gets it."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
 from forewarn.domain import values
-from forewarn.domain.address import domain_of, parse_address
+from forewarn.domain.address import MAX_NAME, Mailbox, domain_of, parse_address, parse_mailbox
 from forewarn.domain.errors import BadInput
 from forewarn.domain.reminders import CATEGORY
-from forewarn.domain.settings import Mailbox
+from forewarn.domain.settings import Sender
 from forewarn.domain.values import optional
 
 MAX_CONTENT_BYTES = 350_000  # text and HTML together; a DynamoDB item holds 400 KB
 MAX_SUBJECT = 500
-MAX_NAME = 100
-
-_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,20 +68,6 @@ class Link:
     expires: int | None = None  # seconds since 1970
 
 
-def parse_mailbox(value: object) -> Mailbox:
-    """`ann@example.com` or `Ann Lee <ann@example.com>`."""
-    name, bracket, rest = values.parse_line(value, 400).strip().rpartition("<")
-    if not bracket or not rest.endswith(">"):
-        return Mailbox(parse_address(value))
-    name = name.strip()
-    if quoted := _QUOTED.fullmatch(name):
-        name = re.sub(r"\\(.)", r"\1", quoted[1])
-    elif re.search(r"[<>]|@.*[,;]", name):
-        raise BadInput("must be one address, such as Ann Lee <ann@example.com>")
-    name = values.one_line(values.parse_text(name, MAX_NAME))
-    return Mailbox(parse_address(rest[:-1]), name or None)
-
-
 def _content(value: object) -> str:
     return values.parse_text(value, MAX_CONTENT_BYTES)
 
@@ -125,7 +107,7 @@ SIGNUP_PARSERS: Mapping[str, values.Parser] = {
 }
 
 
-def parse_request(given: object, sender: Mailbox) -> dict[str, Any]:
+def parse_request(given: object, sender: Sender) -> dict[str, Any]:
     """A request to queue a message, without the keys that are null or false."""
     parsed = values.parse_keys(given, MESSAGE_PARSERS, required=["to"])
     request = {k: v for k, v in parsed.items() if v is not None and v is not False}

@@ -28,7 +28,7 @@ SkipReason = Literal[
     "too_late",
 ]
 RefusalCause = Literal["rate", "quota", "account", "unverified", "network", "time"]
-WaitReason = Literal["check", "dns", "send_hours", "send_at", RefusalCause]
+WaitReason = Literal["check", "recheck", "dns", "planning", "send_hours", "send_at", RefusalCause]
 EventName = Literal[
     "accepted",
     "delivered",
@@ -44,6 +44,7 @@ EventName = Literal[
 LANES: tuple[Lane, ...] = ("urgent", "bulk")
 FINAL: tuple[State, ...] = ("sent", "skipped")
 HELD: tuple[State, ...] = ("unknown", "failed")  # until an operator or an event decides
+READERS_OWN: tuple[WaitReason, ...] = ("dns", "recheck")  # waits that are no fault of the stack
 NEVER = datetime(9999, 1, 1, tzinfo=UTC)  # the due time of mail that waits for an operator
 MAX_FAILURES = 3
 SHORTEST_RETRY, LONGEST_RETRY = timedelta(minutes=2), timedelta(hours=4)
@@ -87,7 +88,9 @@ class Message:
     confirmed: bool = False
     on_unknown: OnUnknown | None = None
     subscription_id: str | None = None
-    term: date | None = None
+    term: date | None = None  # its name
+    named: date | None = None  # the last day that the mail gives, if that is not `term`
+    notice: bool = False
     days_before: int | None = None
     caller_id: str | None = None
     claimed_at: datetime | None = None
@@ -114,6 +117,11 @@ def reminder_key(subscription_id: str, term: date | None, days_before: int) -> s
     return f"reminder-{digest(subscription_id, str(term), days_before)}"
 
 
+def second_key(key: str) -> str:
+    """Of the one further mail that a step may get after its first bounced."""
+    return f"{key}-again"
+
+
 def api_key(caller_id: str) -> str:
     return f"api-{digest(caller_id)}"
 
@@ -132,6 +140,16 @@ def lane_of(message: Message) -> Lane:
 
 def may_have_gone(message: Message) -> bool:
     return message.was_unknown or message.state in ("sending", "sent")
+
+
+def has_bounced(message: Message) -> bool:
+    """A soft bounce with a delivery is an out-of-office reply."""
+    events = message.facts
+    return "bounced" in events or ("soft_bounced" in events and "delivered" not in events)
+
+
+def named_date(message: Message) -> date | None:
+    return message.named or message.term
 
 
 def created(message: Message, now: datetime) -> Message:
@@ -282,8 +300,10 @@ def erase(message: Message, moved_to: str | None, now: datetime) -> Message:
 
 
 def overdue_seconds(messages: Iterable[Message], now: datetime) -> int:
-    """The longest wait so far. Waiting for a reader's own DNS is not the stack's fault."""
-    owed = [m.owed_at for m in messages if m.state == "pending" and m.waiting_for != "dns"]
+    """The longest wait so far. Waiting for a reader's own domain or mailbox does not count."""
+    owed = [
+        m.owed_at for m in messages if m.state == "pending" and m.waiting_for not in READERS_OWN
+    ]
     return int((now - min([now, *owed])).total_seconds())
 
 

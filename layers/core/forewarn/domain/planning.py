@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from forewarn.domain import contact as contacts
 from forewarn.domain import message as messages
@@ -13,7 +13,12 @@ from forewarn.domain.decision import reminder_block_reason
 from forewarn.domain.message import NEVER, Message
 from forewarn.domain.reminders import Step, Term
 from forewarn.domain.settings import Settings
-from forewarn.domain.subscription import SubscriptionRecord, term_date
+from forewarn.domain.subscription import ZONE_SLACK, SubscriptionRecord, term_date
+from forewarn.domain.terms import CORRECTION
+
+
+def step_key(record: SubscriptionRecord, days_before: int) -> str:
+    return messages.reminder_key(record.subscription.id, term_date(record), days_before)
 
 
 def new_reminder(
@@ -26,26 +31,44 @@ def new_reminder(
     nonce: str,
 ) -> Message:
     """The record of a step that is owed: pending, or skipped if it can already not go."""
-    subscription = record.subscription
     moment = reminders.send_time(term, step, now)
+    retention = timedelta(days=settings.delivery.retention_days)
     message = Message(
-        key=messages.reminder_key(subscription.id, term_date(subscription), step.days_before),
+        key=step_key(record, step.days_before),
         nonce=nonce,
-        to=subscription.email,
+        to=record.subscription.email,
         owed_at=moment or step.opens_at,
-        # Counted from the end of the term, so the record outlives every chance of a repeat.
-        keep_until=term.ends_at + timedelta(days=settings.delivery.retention_days + 2),
+        # The record must outlive every chance of a repeat, even after a correction.
+        keep_until=reminders.over_at(term) + retention + CORRECTION + ZONE_SLACK,
         due_at=moment,
         send_by=step.closes_at,
         category=reminders.CATEGORY,
-        subscription_id=subscription.id,
-        term=term_date(subscription),
+        subscription_id=record.subscription.id,
+        term=term_date(record),
+        named=None if term.last_day == term_date(record) else term.last_day,
+        notice=step.required,
         days_before=step.days_before,
     )
-    reason = reminder_block_reason(record, contact, settings.validation, now)
+    reason = reminder_block_reason(record, step.required, contact, settings, now)
     if reason or moment is None:
         message = replace(message, state="skipped", reason=reason or "too_late", due_at=None)
     return messages.created(message, now)
+
+
+def may_go_again(first: Message, wanted: Message) -> bool:
+    """Whether a step that bounced gets its second mail. `wanted` is pending only if the address
+    is not suppressed, so after a hard bounce it has been corrected or the bounce lifted."""
+    if wanted.state != "pending" or first.resends:  # a resent mail's bounce may be of either try
+        return False
+    return "bounced" in first.facts or (messages.has_bounced(first) and first.to != wanted.to)
+
+
+def told(records: Iterable[Message]) -> tuple[date, ...]:
+    """The dates that the term's latest mail named, and that a pending one will."""
+    by_claim = sorted(records, key=lambda message: message.claimed_at or message.owed_at)
+    gone = [message for message in by_claim if messages.may_have_gone(message)]
+    pending = [message for message in by_claim if message.state in ("pending", "failed")]
+    return tuple(sorted(set(filter(None, map(messages.named_date, gone[-1:] + pending)))))
 
 
 def plan(stored: Message | None, wanted: Message, now: datetime) -> Message | None:
@@ -60,6 +83,7 @@ def plan(stored: Message | None, wanted: Message, now: datetime) -> Message | No
         return None
     if stored.reason == "withdrawn" or (stored.state == "skipped" and stored.was_unknown):
         return None
+    keeps_its_wait = stored.state == "pending" and wanted.owed_at <= now
     return messages.reopen(
         stored,
         now,
@@ -67,7 +91,10 @@ def plan(stored: Message | None, wanted: Message, now: datetime) -> Message | No
         to=wanted.to,
         due_at=wanted.due_at,
         send_by=wanted.send_by,
-        owed_at=stored.owed_at if stored.state == "pending" else wanted.owed_at,
+        keep_until=max(stored.keep_until, wanted.keep_until),
+        named=wanted.named,
+        notice=wanted.notice,
+        owed_at=stored.owed_at if keeps_its_wait else wanted.owed_at,
         waiting_for=stored.waiting_for,
     )
 
@@ -78,8 +105,9 @@ def owed_since(record: SubscriptionRecord, state: PlanningState) -> datetime:
 
 
 def reminded_at(records: Iterable[Message], before: datetime = NEVER) -> datetime | None:
-    """When the latest of these reminders may have gone."""
-    claims = [m.claimed_at for m in records if m.claimed_at and messages.may_have_gone(m)]
+    """When the latest of these reminders may have reached its reader."""
+    gone = [m for m in records if messages.may_have_gone(m) and not messages.has_bounced(m)]
+    claims = [message.claimed_at for message in gone if message.claimed_at]
     return max((at for at in claims if at < before), default=None)
 
 
@@ -87,10 +115,11 @@ def check_due(
     record: SubscriptionRecord, term: Term, contact: Contact, settings: Settings, now: datetime
 ) -> datetime | None:
     """When to check the address ahead of its mail, or None if no check would be of use."""
-    blocked = reminder_block_reason(record, contact, settings.validation, now)
+    has_notice = any(step.required for step in reminders.steps_ahead(term, now))
+    blocked = reminder_block_reason(record, has_notice, contact, settings, now)
     if blocked or record.subscription.confirmed:
         return None
-    earliest = contacts.check_time(contact, settings.validation, now)
+    earliest = contacts.check_ahead_time(contact, settings.validation, now)
     if earliest is None:
         return None
     moment = max(earliest, reminders.morning_of(term, settings.validation.days_before))

@@ -1,14 +1,16 @@
 """The owner's settings: the text of forewarn.toml, checked."""
 
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from forewarn.domain import values
-from forewarn.domain.address import parse_address
+from forewarn.domain import schedule, values
+from forewarn.domain.address import Mailbox, parse_address, parse_mailbox
 from forewarn.domain.errors import BadContent, BadInput
 from forewarn.domain.message import OnUnknown
+from forewarn.domain.schedule import Rule, Schedule
 from forewarn.domain.subscription import MAX_DAYS_BEFORE
 
 FREE_PROVIDER = "dns"
@@ -16,19 +18,28 @@ PROVIDERS = ("ses", "zerobounce", FREE_PROVIDER)
 
 
 @dataclass(frozen=True)
-class Mailbox:
+class Sender:
     address: str
     name: str | None = None
+    reply_to: Mailbox | None = None
+
+
+@dataclass(frozen=True)
+class Brand:
+    logo_url: str | None = None
+    color: str | None = None
+    postal_address: str | None = None
 
 
 @dataclass(frozen=True)
 class Reminders:
-    days_before: tuple[int, ...] = (3,)  # longest lead first
+    schedule: Schedule = field(default_factory=Schedule)  # where no rule matches
+    rules: tuple[Rule, ...] = ()  # the first that matches wins; those of plans.NAME come last
     send_hours: tuple[int, int] = (9, 21)
     timezone: str = "UTC"
     locale: str = "en"
     renew_url: str | None = None
-    plans: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # by case-folded name
+    cancel_url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,8 @@ class Links:
 
 @dataclass(frozen=True)
 class Settings:
-    sender: Mailbox
+    sender: Sender
+    brand: Brand = field(default_factory=Brand)
     reminders: Reminders = field(default_factory=Reminders)
     validation: Validation = field(default_factory=Validation)
     delivery: Delivery = field(default_factory=Delivery)
@@ -65,58 +77,59 @@ class Settings:
 
 def parse_settings(source: str, filename: str = "forewarn.toml") -> Settings:
     try:
-        tables = values.parse_keys(tomllib.loads(source), dict.fromkeys(_SECTIONS, lambda t: t))
+        tables = values.parse_keys(tomllib.loads(source), dict.fromkeys(SECTIONS, _as_given))
         sections = {
-            name: record(**values.parse_keys(tables.get(name, {}), parsers, required, f"{name}."))
-            for name, (record, required, parsers) in _SECTIONS.items()
+            name: make(**values.parse_keys(tables.get(name, {}), parsers, required, f"{name}."))
+            for name, (make, required, parsers) in SECTIONS.items()
         }
     except (BadInput, tomllib.TOMLDecodeError) as error:
         raise BadContent(f"{filename}: {error}") from None
     return Settings(**sections, source=source)
 
 
+def from_mailbox(settings: Settings) -> Mailbox:
+    return Mailbox(settings.sender.address, settings.sender.name)
+
+
 def rules_fingerprint(settings: Settings) -> str:
     """Changes exactly when subscriptions that were planned must be planned again."""
     reminders, validation = settings.reminders, settings.validation
-    schedule = (reminders.days_before, reminders.send_hours, reminders.timezone, reminders.plans)
+    schedules = [
+        ({}, reminders.schedule),
+        *((rule.when, rule.schedule) for rule in reminders.rules),
+    ]
+    steps = [(when, one.days_before, one.days_after, one.required) for when, one in schedules]
     checks = (validation.provider, validation.days_before, validation.send_to)
-    return values.digest(*schedule, *checks)
+    return values.digest(steps, reminders.send_hours, reminders.timezone, *checks)
 
 
-def _list_of(parser: values.Parser, value: object) -> tuple[Any, ...]:
-    if not isinstance(value, list):
-        raise BadInput(f"{values.quote(value)} is not a list in square brackets")
-    return tuple(map(parser, value))
+def _reminders(**parsed: Any) -> Reminders:
+    steps = {name: parsed.pop(name) for name in schedule.PARSERS if name in parsed}
+    usual = schedule.schedule_from(steps, Schedule(), "reminders")
+    rules = schedule.parse_rules(parsed.pop("rules", []), usual)
+    plans = schedule.parse_plans(parsed.pop("plans", {}), usual)
+    return Reminders(usual, rules + plans, **parsed)
 
 
-def _steps(value: object) -> tuple[int, ...]:
-    days = _list_of(values.whole_number(0, MAX_DAYS_BEFORE), value)
-    if len(set(days)) < len(days):
-        raise BadInput(f"{values.quote(value)} names a day twice")
-    return tuple(sorted(days, reverse=True))
+def _as_given(value: object) -> object:
+    return value
+
+
+def _color(value: object) -> str:
+    if not isinstance(value, str) or not re.fullmatch("#([0-9a-fA-F]{3}){1,2}", value):
+        raise BadInput(f'{values.quote(value)} is not a colour such as "#0b6b57"')
+    return value
 
 
 def _hours(value: object) -> tuple[int, ...]:
-    hours = _list_of(values.whole_number(0, 24), value)
+    hours = values.list_of(values.whole_number(0, 24), value)
     if len(hours) != 2 or hours[0] >= hours[1]:
         raise BadInput(f"{values.quote(value)} is not a start and a later end, such as [9, 21]")
     return hours
 
 
-def _plans(value: object) -> dict[str, tuple[int, ...]]:
-    if not isinstance(value, dict):
-        raise BadInput("write plans.NAME.days_before = [30, 7]")
-    plans = {}
-    for name, plan in value.items():
-        if name.casefold() in plans:
-            raise BadInput(f"{values.quote(name)} is named twice; plans compare without case")
-        parsed = values.parse_keys(plan, {"days_before": _steps}, ["days_before"], f"{name}.")
-        plans[name.casefold()] = parsed["days_before"]
-    return plans
-
-
 def _send_to(value: object) -> tuple[str, ...]:
-    verdicts = _list_of(values.one_of("valid", "risky", "inconclusive"), value)
+    verdicts = values.list_of(values.one_of("valid", "risky", "inconclusive"), value)
     if "valid" not in verdicts:
         raise BadInput('must include "valid"')
     return verdicts
@@ -136,22 +149,37 @@ def _base_url(value: object) -> str:
     return url
 
 
-_SECTIONS: dict[str, tuple[type, list[str], dict[str, values.Parser]]] = {
+SECTIONS: dict[str, tuple[Callable[..., Any], list[str], dict[str, values.Parser]]] = {
     "sender": (
-        Mailbox,
+        Sender,
         ["address"],
-        {"address": parse_address, "name": lambda value: values.parse_line(value, 100)},
+        {
+            "address": parse_address,
+            "name": lambda value: values.parse_line(value, 100),
+            "reply_to": parse_mailbox,
+        },
     ),
-    "reminders": (
-        Reminders,
+    "brand": (
+        Brand,
         [],
         {
-            "days_before": _steps,
+            "logo_url": values.parse_url,
+            "color": _color,
+            "postal_address": lambda value: values.parse_text(value, 300),
+        },
+    ),
+    "reminders": (
+        _reminders,
+        [],
+        {
+            **schedule.PARSERS,
             "send_hours": _hours,
             "timezone": values.parse_timezone,
             "locale": values.parse_locale,
             "renew_url": values.parse_url,
-            "plans": _plans,
+            "cancel_url": values.parse_url,
+            "rules": _as_given,
+            "plans": _as_given,
         },
     ),
     "validation": (

@@ -1,9 +1,9 @@
-"""A subscription as its owner states it, and what a write to it changes."""
+"""A subscription as its owner states it, and what Forewarn keeps about it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, get_args
 
 from forewarn.domain import values
 from forewarn.domain.address import parse_address
@@ -11,13 +11,18 @@ from forewarn.domain.errors import BadInput
 from forewarn.domain.values import in_utc, optional
 
 MAX_DAYS_BEFORE = 120
+MAX_DAYS_AFTER = 120
+AFTER_STEP_DAYS = 7  # how long a step after the expiry stays open at most
 MAX_FIELDS = 50
-NEW_TERM = timedelta(days=28)  # an expiry moved this much later starts a new term
+
 
 # Across all zones, a calendar day begins and ends within this of the same date in UTC.
 ZONE_SLACK = timedelta(days=2)
 LONGEST_LEAD = timedelta(days=MAX_DAYS_BEFORE) + ZONE_SLACK
 
+LONGEST_TAIL = timedelta(days=MAX_DAYS_AFTER + AFTER_STEP_DAYS) + ZONE_SLACK
+
+Interval = Literal["day", "week", "month", "year"]
 FieldValue = str | int | float | bool | None
 
 
@@ -39,6 +44,25 @@ class Subscription:
     updated_at: date | datetime | None = None
     source: str = "default"
     fields: Mapping[str, Any] = field(default_factory=dict)
+    item: str | None = None
+    amount: str | None = None  # decimal text in major units
+    currency: str | None = None
+    interval: Interval | None = None
+    interval_count: int = 1
+    trial: bool = False
+    payment_failed: bool = False
+    cancel_url: str | None = None
+
+
+class PastTerm(NamedTuple):
+    """A term that a write replaced. A tuple, which is stored without the names of its fields."""
+
+    expires_at: date | datetime
+    closed_at: datetime
+    planned: tuple[int, ...] | None = None  # None if format 1 stored it, which did not say
+    name: date | None = None
+    told: tuple[date, ...] = ()
+    started_at: date | datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +72,11 @@ class SubscriptionRecord:
     subscription: Subscription
     owed_since: datetime  # steps that had closed by then were never owed
     due_at: datetime | None = None  # when the scan must next look at it
-    previous_expiry: date | datetime | None = None
-    expiry_changed_at: datetime | None = None
-    implied_start: date | datetime | None = None  # stands in for a missing started_at
+    term_name: date | None = None  # only if a correction moved the expiry away from it
+    known_since: datetime | None = None  # when this term was stored; None: at owed_since
+    told: tuple[date, ...] = ()  # the dates that its last reminder and a pending one name
+    past_terms: tuple[PastTerm, ...] = ()  # in the order in which they were closed
+    forget_at: datetime | None = None  # set once it is deleted; until then it refuses older writes
     planned: tuple[int, ...] = ()  # this term's steps in the ledger, by days before
     revision: str = ""
 
@@ -84,12 +110,27 @@ PARSERS: Mapping[str, values.Parser] = {
     "updated_at": optional(values.parse_moment),
     "source": optional(values.parse_id, "default"),
     "fields": lambda value: {} if value is None else parse_fields(value),
+    "item": optional(values.parse_text),
+    "amount": optional(values.parse_amount),
+    "currency": optional(values.parse_currency),
+    "interval": optional(values.one_of(*get_args(Interval))),
+    "interval_count": optional(values.whole_number(1, 1000), 1),
+    "trial": optional(values.parse_flag, False),
+    "payment_failed": optional(values.parse_flag, False),
+    "cancel_url": optional(values.parse_url),
 }
 
 
-def parse_subscription(given: object) -> Subscription:
+def parse_given(given: object) -> dict[str, Any]:
+    """The fields of one write, parsed. Those that it leaves out stay absent."""
     parsed = values.parse_keys(given, PARSERS, required=("email", "expires_at"))
-    return Subscription(**{"id": parsed["email"], **parsed})
+    if parsed.get("amount") and not parsed.get("currency"):
+        raise BadInput("currency is required with amount")
+    return {"id": parsed["email"], **parsed}
+
+
+def parse_subscription(given: object) -> Subscription:
+    return Subscription(**parse_given(given))
 
 
 def as_json(subscription: Subscription) -> dict[str, Any]:
@@ -98,77 +139,25 @@ def as_json(subscription: Subscription) -> dict[str, Any]:
     return {k: values.format_moment(v) if isinstance(v, date) else v for k, v in entries.items()}
 
 
-def merge(stored: Subscription | None, given: Mapping[str, Any]) -> Subscription:
-    """The stored subscription with the given, already parsed fields laid over it."""
-    if stored is None:
-        return Subscription(**given)
-    merged = replace(stored, **{**given, "fields": {**stored.fields, **given.get("fields", {})}})
-    if "started_at" not in given and _is_new_term(stored.expires_at, merged.expires_at):
-        return replace(merged, started_at=None)  # it described the old term
-    return merged
-
-
-def is_stale(stored: Subscription, new: Subscription) -> bool:
-    if stored.updated_at is None or new.updated_at is None:
-        return False
-    return in_utc(new.updated_at) < in_utc(stored.updated_at)
-
-
-def write(
-    stored: SubscriptionRecord | None, new: Subscription, now: datetime
-) -> SubscriptionRecord:
-    """What to store for a write by the owner: `stored` itself if it is stale or changes nothing."""
-    if stored is None:
-        return make_due(SubscriptionRecord(new, owed_since=now), now)
-    old = stored.subscription
-    if new == old or is_stale(old, new):
-        return stored
-    record = replace(stored, subscription=new)
-    if _timing(new) != _timing(old):
-        record = replace(record, owed_since=now)
-    if new.expires_at != old.expires_at:
-        record = replace(
-            record,
-            previous_expiry=old.expires_at,
-            expiry_changed_at=now,
-            implied_start=_implied_start(stored, new),
-            planned=stored.planned if term_date(new) == term_date(old) else (),
-        )
-    return make_due(record, now)
-
-
 def make_due(record: SubscriptionRecord, now: datetime) -> SubscriptionRecord:
     """Due early enough for any reminder rules, so that no writer needs to know them."""
     subscription = record.subscription
     if subscription.expires_at is None or subscription.status == "ended":
         return replace(record, due_at=None)
     expiry = in_utc(subscription.expires_at)
-    long_over = expiry + ZONE_SLACK < now and record.due_at is None
+    long_over = expiry + LONGEST_TAIL < now and record.due_at is None
     return replace(record, due_at=None if long_over else expiry - LONGEST_LEAD)
 
 
-def term_date(subscription: Subscription) -> date | None:
-    """The date that names a term. It does not depend on the reader's zone."""
-    expiry = subscription.expires_at
-    return expiry.date() if isinstance(expiry, datetime) else expiry
+def term_date(record: SubscriptionRecord) -> date | None:
+    """The date that names the term in keys. Corrections and the reader's zone do not change it."""
+    return record.term_name or utc_date(record.subscription.expires_at)
 
 
-def term_key(subscription_id: str, term: date | None) -> str:
-    return values.digest("term", subscription_id, str(term))
+def utc_date(moment: date | None) -> date | None:
+    return moment.date() if isinstance(moment, datetime) else moment
 
 
-def _timing(subscription: Subscription) -> tuple[object, ...]:
-    s = subscription
-    return s.expires_at, s.status, s.plan, s.timezone, s.started_at, s.last_reminded_at
-
-
-def _is_new_term(old: date | None, new: date | None) -> bool:
-    # By dates, so that a February shortened by a clock change still counts as 28 days.
-    return bool(old and new and in_utc(new).date() - in_utc(old).date() >= NEW_TERM)
-
-
-def _implied_start(stored: SubscriptionRecord, new: Subscription) -> date | None:
-    for start in (stored.subscription.expires_at, stored.implied_start):
-        if _is_new_term(start, new.expires_at):
-            return start
-    return None
+def term_key(record: SubscriptionRecord) -> str:
+    """What a reader's "not about this renewal" holds for."""
+    return values.digest("term", record.subscription.id, str(term_date(record)))

@@ -21,6 +21,8 @@ MAX_URL = 2000
 
 _LOCALE = re.compile(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}")
 _SLUG = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_UNIX_TIME = re.compile(r"[0-9]{9,10}")
+_AMOUNT = re.compile(r"[0-9]{1,15}(\.[0-9]{1,6})?")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
@@ -77,6 +79,12 @@ def whole_number(low: int, high: int) -> Callable[[Any], int]:
         return value
 
     return parse
+
+
+def list_of(parser: Callable[[Any], T], value: object) -> tuple[T, ...]:
+    if not isinstance(value, list):
+        raise BadInput(f"{quote(value)} is not a list in square brackets")
+    return tuple(map(parser, value))
 
 
 def parse_flag(value: object) -> bool:
@@ -151,10 +159,35 @@ def parse_locale(value: object) -> str:
     return "-".join([language.lower(), *(p.title() if len(p) == 4 else p.upper() for p in rest)])
 
 
+def parse_amount(value: object) -> str:
+    """Decimal text in major units. A JSON number with a fraction has been a float already."""
+    text = str(value) if type(value) is int else value
+    if not isinstance(text, str) or not _AMOUNT.fullmatch(text):
+        raise BadInput(f'{quote(value)} is not decimal text, such as "1234.50"')
+    return text
+
+
+def parse_currency(value: object) -> str:
+    if not isinstance(value, str) or value.upper() not in _currencies():
+        raise BadInput(f"{quote(value)} is not an ISO 4217 currency code, such as EUR")
+    return value.upper()
+
+
+@cache
+def _currencies() -> frozenset[str]:
+    from babel.numbers import list_currencies
+
+    return frozenset(list_currencies())
+
+
 def parse_moment(value: object) -> date | datetime:
-    """A calendar date, or an instant with an offset (returned in UTC)."""
+    """A calendar date, or an instant (returned in UTC): with an offset, or in Unix seconds."""
     moment = value
-    if isinstance(value, str):
+    if isinstance(value, str) and _UNIX_TIME.fullmatch(value):
+        moment = _from_unix_time(int(value))
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        moment = _from_unix_time(value)
+    elif isinstance(value, str):
         try:
             moment = (date if _DAY.fullmatch(value) else datetime).fromisoformat(value)
         except ValueError:
@@ -168,6 +201,12 @@ def parse_moment(value: object) -> date | datetime:
     if moment.tzinfo is None:
         raise BadInput(f"{quote(value)} has no offset; add Z or one such as +02:00")
     return moment.astimezone(UTC)
+
+
+def _from_unix_time(seconds: float) -> datetime:
+    if not 0 <= seconds < 1e11:
+        raise BadInput(f"{quote(seconds)} is not a Unix time in seconds; is it in milliseconds?")
+    return datetime.fromtimestamp(seconds, UTC)
 
 
 def parse_instant(value: object) -> datetime:

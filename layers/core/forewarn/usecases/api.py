@@ -3,49 +3,46 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from forewarn.adapters import contact_store, metrics, subscription_store, table
+from forewarn.adapters import contact_store, metrics, subscription_store
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import contact as contacts
-from forewarn.domain import subscription as subscriptions
 from forewarn.domain.address import parse_address
 from forewarn.domain.errors import BadInput, Conflict, NotFound
 from forewarn.domain.message import Message
-from forewarn.domain.subscription import SubscriptionRecord
+from forewarn.domain.subscription import SubscriptionRecord, as_json, parse_given
 from forewarn.domain.values import format_moment
-from forewarn.usecases import queued_mail
+from forewarn.usecases import queued_mail, upsert
 
 Reply = tuple[int, dict[str, Any]]
 
 
 def put_subscription(rt: Runtime, subscription_id: str, body: object) -> Reply:
-    given = {"id": subscription_id, **body} if isinstance(body, Mapping) else body
-    new = subscriptions.parse_subscription(given)
-    if new.id != subscription_id:
+    given = parse_given({"id": subscription_id, **body} if isinstance(body, Mapping) else body)
+    if given["id"] != subscription_id:
         raise BadInput("id: differs from the id in the path")
-    if contact_store.get(rt, new.email).erased_at:
+    upserted = upsert.upsert(rt, given, complete=True)
+    if upserted.result == "erased":
         raise Conflict("email: this address was erased, and is not stored until it signs up again")
-    if table.change(
-        rt, subscription_store.TABLE, new.id, lambda t: subscriptions.write(t, new, rt.now())
-    ):
-        return 200, subscriptions.as_json(new)
-    stored = _find_subscription(rt, subscription_id).subscription
-    if subscriptions.is_stale(stored, new):
-        metrics.publish({"stale_write": 1})
-        return 200, {
-            **subscriptions.as_json(stored),
-            "ignored": "updated_at is older than the stored one",
+    if upserted.result != "stale":
+        return 200, as_json(upserted.subscription)
+    metrics.publish({"stale_write": 1})
+    if stored := subscription_store.get(rt, subscription_id):
+        return 200, as_json(stored.subscription) | {
+            "ignored": "updated_at is older than the stored one"
         }
-    return 200, subscriptions.as_json(stored)
+    return 200, as_json(upserted.subscription) | {
+        "ignored": "updated_at is older than its deletion"
+    }
 
 
 def get_subscription(rt: Runtime, subscription_id: str, _: object) -> Reply:
-    return 200, subscriptions.as_json(_find_subscription(rt, subscription_id).subscription)
+    return 200, as_json(_find_subscription(rt, subscription_id).subscription)
 
 
 def delete_subscription(rt: Runtime, subscription_id: str, _: object) -> Reply:
-    deleted = _find_subscription(rt, subscription_id).subscription
-    table.delete(rt, subscription_store.TABLE, subscription_id)
-    return 200, subscriptions.as_json(deleted)
+    record = _find_subscription(rt, subscription_id)
+    upsert.delete(rt, record)
+    return 200, as_json(record.subscription)
 
 
 def put_message(rt: Runtime, caller_id: str, body: object) -> Reply:
@@ -73,7 +70,7 @@ def get_contact(rt: Runtime, email: str, _: object) -> Reply:
         "confirmed": contact.confirmed_at is not None,
         "opted_in": sorted(contact.opted_in),
         "unsubscribed": sorted(contact.opted_out),
-        "suppressed": contacts.is_suppressed(contact),
+        "suppressed": contacts.is_suppressed(contact, rt.now()),
         "verdict": verdict.result if verdict else None,
     }
 

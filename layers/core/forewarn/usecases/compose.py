@@ -9,8 +9,8 @@ from forewarn.domain import reminders
 from forewarn.domain.errors import UnreadableItem
 from forewarn.domain.mail import Body, Content, Link, Mail
 from forewarn.domain.message import Message, kind_of
-from forewarn.domain.settings import Settings
-from forewarn.domain.subscription import SubscriptionRecord, term_date, term_key
+from forewarn.domain.settings import Settings, from_mailbox
+from forewarn.domain.subscription import SubscriptionRecord, term_key
 from forewarn.domain.values import one_line
 
 CONFIRM_LINK_DAYS = 3
@@ -19,7 +19,7 @@ CONFIRM_LINK_DAYS = 3
 def compose(rt: Runtime, message: Message, record: SubscriptionRecord | None) -> Mail:
     if record:
         subscription = record.subscription
-        term = term_key(subscription.id, term_date(subscription))
+        term = term_key(record)
         link = Link(
             "unsubscribe", subscription.email, reminders.CATEGORY, subscription.locale, term
         )
@@ -28,13 +28,13 @@ def compose(rt: Runtime, message: Message, record: SubscriptionRecord | None) ->
     if body is None:
         raise UnreadableItem("the message's body is no longer stored")
     if kind_of(message) == "signup":
-        return Mail(message.to, rt.settings.sender, _confirmation(rt, body))
+        return Mail(message.to, from_mailbox(rt.settings), _confirmation(rt, body))
     assert body.wording
     wording, url = body.wording, None
     if message.category:
         url = tokens.url_for(rt, Link("unsubscribe", message.to, message.category, body.locale))
         wording = content.with_unsubscribe(rt.content, rt.settings, wording, body.locale, url)
-    return Mail(message.to, body.sender or rt.settings.sender, wording, body.reply_to, url)
+    return Mail(message.to, body.sender or from_mailbox(rt.settings), wording, body.reply_to, url)
 
 
 def reminder(
@@ -61,7 +61,7 @@ def reminder(
     }
     wording = content.render_mail(folders, settings, "reminder", subscription.locale, values)
     wording = content.with_unsubscribe(folders, settings, wording, subscription.locale, url)
-    return Mail(subscription.email, settings.sender, wording, unsubscribe_url=url)
+    return Mail(subscription.email, from_mailbox(settings), wording, unsubscribe_url=url)
 
 
 def _confirmation(rt: Runtime, body: Body) -> Content:

@@ -3,7 +3,15 @@
 from collections import defaultdict
 from functools import partial, reduce
 
-from forewarn.adapters import contact_store, control_store, ledger, ses, ses_events, telemetry
+from forewarn.adapters import (
+    contact_store,
+    control_store,
+    ledger,
+    ses,
+    ses_events,
+    subscription_store,
+    telemetry,
+)
 from forewarn.adapters.queues import Job
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.ses_events import Event
@@ -13,7 +21,7 @@ from forewarn.domain.address import parse_address
 from forewarn.domain.contact import Contact, SuppressionCause
 from forewarn.domain.control import FeedbackStats, SendingState
 from forewarn.domain.errors import BadInput
-from forewarn.domain.message import Message, record_event
+from forewarn.domain.message import Message, has_bounced, record_event
 from forewarn.usecases.batch import BatchResult, dead_letter, map_catching, tally, with_result
 
 _ABOUT_THE_ADDRESS = ("delivered", "soft_bounced", "bounced", "complained")
@@ -66,12 +74,21 @@ def _record(rt: Runtime, events: list[Event]) -> FeedbackStats:
         return record_event(stored, event.name, event.details, event.ses_id, now)
 
     changed = ledger.change(rt, message, lambda m: reduce(add, events, m) if m.to else None)
+    _offer_second_mail(rt, changed.after if changed else message)
     if not changed or not changed.before:
         return FeedbackStats(through)
     new = {e.name for e in events if e.harms_reputation} - changed.before.facts.keys()
     return FeedbackStats(
         through, int(not changed.before.facts), int("bounced" in new), int("complained" in new)
     )
+
+
+def _offer_second_mail(rt: Runtime, message: Message) -> None:
+    """The address may have been corrected, and that write planned, before the bounce came."""
+    if message.subscription_id and has_bounced(message):
+        record = subscription_store.get(rt, message.subscription_id)
+        if record and record.subscription.email != message.to:
+            subscription_store.plan_one_again(rt, record)
 
 
 def _mailed(message: Message, event: Event) -> str:

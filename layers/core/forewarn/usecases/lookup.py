@@ -1,20 +1,19 @@
 """Everything stored about one address, found by key and index, never by a scan."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from forewarn.adapters import contact_store, ledger, subscription_store, table
+from forewarn.adapters import contact_store, ledger, subscription_store
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.address import parse_address
-from forewarn.domain.audit import record_keys
+from forewarn.domain.audit import AuditInput, record_keys, terms_of
 from forewarn.domain.contact import Contact
 from forewarn.domain.errors import BadInput, NotFound
 from forewarn.domain.message import Message
-from forewarn.domain.subscription import MAX_DAYS_BEFORE, SubscriptionRecord
+from forewarn.domain.subscription import MAX_DAYS_BEFORE, SubscriptionRecord, term_date
+from forewarn.domain.terms import name_of
 from forewarn.domain.values import parse_id, quote
-
-EVERY_LEAD = range(MAX_DAYS_BEFORE + 1)  # the steps may have been edited since a mail went
 
 
 @dataclass(frozen=True)
@@ -27,20 +26,30 @@ class PersonData:
 
 def gather(rt: Runtime, address: str, known: SubscriptionRecord | None = None) -> PersonData:
     """`known` is one of the address's subscriptions, which the index may not list yet."""
-    found = [
-        *subscription_store.of_address(rt, address),
-        known or subscription_store.get(rt, address),
-    ]
-    own = {t.subscription.id: t for t in found if t and t.subscription.email == address}
-    keys = (key for t in own.values() for key in record_keys(t, rt.settings, EVERY_LEAD))
+    by_id = known or subscription_store.get(rt, address)
+    found = filter(None, [*subscription_store.of_address(rt, address), by_id])
+    own = {one.subscription.id: one for one in found if one.subscription.email == address}
     messages = {m.key: m for m in ledger.of_address(rt, address) if m.to == address}
-    messages |= table.get_many(rt, ledger.TABLE, keys)
+    messages |= ledger.get_reminders(rt, (key for one in own.values() for key in _keys(rt, one)))
     return PersonData(
         address,
         contact_store.get(rt, address),
         [own[name] for name in sorted(own)],
         sorted(messages.values(), key=lambda message: (message.owed_at, message.key)),
     )
+
+
+def audit_input(person: PersonData, record: SubscriptionRecord) -> AuditInput:
+    leads = {m.days_before for m in person.messages if m.days_before is not None}
+    return AuditInput(record, person.contact, {m.key: m for m in person.messages}, leads)
+
+
+def _keys(rt: Runtime, record: SubscriptionRecord) -> Iterator[str]:
+    """Those of mail to an earlier address too, which the index does not list."""
+    unlisted = {name_of(term) for term in record.past_terms if term.planned is None}
+    for audit in terms_of(record, rt.settings):
+        leads = range(MAX_DAYS_BEFORE + 1) if term_date(audit.record) in unlisted else ()
+        yield from record_keys(audit, leads).values()
 
 
 def is_empty(person: PersonData) -> bool:

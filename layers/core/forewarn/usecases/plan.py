@@ -8,31 +8,28 @@ from functools import partial
 
 from forewarn.adapters import (
     contact_store,
-    control_store,
     ledger,
     queues,
     subscription_store,
     table,
 )
-from forewarn.adapters.codec import Item
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import message as messages
 from forewarn.domain import planning, reminders
 from forewarn.domain.contact import Contact
 from forewarn.domain.control import PlanningState
 from forewarn.domain.decision import Skip, decide
+from forewarn.domain.local_time import DAY
 from forewarn.domain.message import Message
 from forewarn.domain.outcomes import Outcome
 from forewarn.domain.reminders import Term
-from forewarn.domain.subscription import SubscriptionRecord, term_date
+from forewarn.domain.subscription import SubscriptionRecord
 from forewarn.domain.values import digest
 from forewarn.usecases.batch import map_catching, pages, tally
 from forewarn.usecases.review import skip_outcome
 
 CHECKS_WAITING = 200  # few, so that a check for mail that is due now is never far back
 CHECK_SPREAD = timedelta(hours=12)  # over which checks that must wait are spread
-REPLAN_DELAY = timedelta(minutes=2)  # until then, a scan may still plan by the old settings
-REPLAN_PAGE = 500
 
 
 @dataclass(frozen=True)
@@ -52,102 +49,72 @@ def plan(rt: Runtime, state: PlanningState, may_check: bool, until: datetime) ->
     return counts
 
 
-def replan(rt: Runtime, state: PlanningState, until: datetime) -> Counter[Outcome]:
-    """After the rules change, bring forward each subscription that they owe something sooner."""
-    if not state.replanning or not state.changed_at:
-        return Counter()
-
-    def sooner(record: SubscriptionRecord) -> SubscriptionRecord | None:
-        first_due = planning.first_due_at(record, rt.settings, rt.now())
-        is_sooner = first_due and (record.due_at is None or first_due < record.due_at)
-        return replace(record, due_at=first_due) if is_sooner else None
-
-    def replan_one(item: Item) -> None:
-        subscription_store.change(rt, table.read_item(subscription_store.TABLE, item), sooner)
-
-    def advance(old: PlanningState, cursor: str | None, stored: PlanningState) -> PlanningState:
-        if (stored.changed_at, stored.cursor) != (old.changed_at, old.cursor):
-            return stored
-        return replace(stored, cursor=cursor, replanning=cursor is not None)
-
-    ready_at = state.changed_at + REPLAN_DELAY
-    while state.replanning and ready_at <= rt.now() < until:
-        items, cursor = table.scan_page(
-            rt, subscription_store.TABLE, state.cursor, Limit=REPLAN_PAGE
-        )
-        if "error" in map_catching(rt, "replan", replan_one, items):
-            return Counter(["replanning", "error"])
-        _, state = control_store.change(rt, PlanningState, partial(advance, state, cursor))
-    return Counter(["replanning"])
-
-
 def _plan_one(rt: Runtime, state: PlanningState, may_check: bool, subscription_id: str) -> Planned:
     record, now = subscription_store.get(rt, subscription_id), rt.now()
     if record is None or record.due_at is None or record.due_at > now:
         return Planned()
     term = reminders.term_of(record, rt.settings.reminders)
     first_due = planning.first_due_at(record, rt.settings, now)
-    if (
-        term is None
-        or not term.steps
-        or (first_due and min(first_due, term.steps[0].opens_at) > now)
-    ):
-        _move_on(rt, record, first_due, record.planned)
+    has_begun = term and term.steps and (record.planned or term.steps[0].opens_at <= now)
+    if term is None or not (has_begun or (first_due and first_due <= now)):
+        _move_on(rt, record, replace(record, due_at=first_due))
         return Planned()
 
     contact = contact_store.get(rt, record.subscription.email)
-    since = planning.owed_since(record, state)
-    records, outcomes = _write_reminders(rt, record, term, contact, since, now)
+    records, written = _write_reminders(
+        rt, record, term, contact, planning.owed_since(record, state)
+    )
     check_at, check = None, None
     if not any(m.state == "pending" for m in records.values()):  # else the sender asks for it
         check_at = planning.check_due(record, term, contact, rt.settings, now)
     if check_at and check_at <= now and may_check:
-        check, check_at = subscription_id, now + reminders.DAY  # asked again if nothing came of it
+        check, check_at = subscription_id, now + DAY  # asked again if nothing came of it
     elif check_at and check_at <= now:
         check_at = now + CHECK_SPREAD * (1 + int(digest(subscription_id), 16) % 720) / 720
-    due_at = min(filter(None, (check_at, planning.next_step_at(term, now))), default=None)
-    _move_on(rt, record, due_at, tuple(sorted(records)))
-    return Planned(outcomes, check)
+    planned = {m.days_before for m in records.values() if m.days_before is not None}
+    moved = replace(
+        record,
+        due_at=min(filter(None, (check_at, planning.next_step_at(term, now))), default=None),
+        planned=tuple(sorted(planned)),
+        told=planning.told(records.values()),
+    )
+    _move_on(rt, record, moved)
+    return Planned(tuple(skip_outcome(m.reason) if m.reason else "planned" for m in written), check)
 
 
 def _write_reminders(
-    rt: Runtime,
-    record: SubscriptionRecord,
-    term: Term,
-    contact: Contact,
-    since: datetime,
-    now: datetime,
-) -> tuple[dict[int, Message], tuple[Outcome, ...]]:
-    """The term's ledger records by days before, and the outcomes for those written here."""
-    subscription = record.subscription
-    opened = [step for step in term.steps if step.opens_at <= now]
-    leads = dict.fromkeys([*record.planned, *(step.days_before for step in opened)])
-    keys = {n: messages.reminder_key(subscription.id, term_date(subscription), n) for n in leads}
-    found = table.get_many(rt, ledger.TABLE, keys.values())
-    records = {n: found[key] for n, key in keys.items() if key in found}
+    rt: Runtime, record: SubscriptionRecord, term: Term, contact: Contact, since: datetime
+) -> tuple[dict[str, Message], list[Message]]:
+    """The term's ledger records by key, and those of them that were written here."""
+    now = rt.now()
+    leads = {*record.planned, *(step.days_before for step in term.steps if step.opens_at <= now)}
+    records = ledger.get_reminders(rt, (planning.step_key(record, lead) for lead in sorted(leads)))
     written = []
 
     # Close what an earlier step left pending, so that it cannot go beside the open one.
-    open_now = [step.days_before for step in reminders.steps_ahead(term, now)]
-    for lead, message in records.items():
-        if message.state == "pending" and lead not in open_now:
+    ahead = [step.days_before for step in reminders.steps_ahead(term, now)]
+    for key, message in records.items():
+        if message.state == "pending" and message.days_before not in ahead:
             closed = ledger.change(rt, message, partial(_close, rt, record, contact, now))
             written += [closed.after] if closed else []
-            records[lead] = closed.after if closed else ledger.get(rt, message.key) or message
+            records[key] = closed.after if closed else ledger.get(rt, key) or message
 
-    for step in opened:
-        others = [m for n, m in records.items() if n != step.days_before]
+    for step in (step for step in term.steps if step.days_before in leads):
+        others = [m for m in records.values() if m.days_before != step.days_before]
         if reminders.not_owed_reason(term, step, since, planning.reminded_at(others)):
             continue
         nonce = secrets.token_urlsafe(9)
         wanted = planning.new_reminder(record, term, step, contact, rt.settings, now, nonce)
+        first = records.get(wanted.key)
+        if first and planning.may_go_again(first, wanted):
+            wanted = replace(wanted, key=messages.second_key(first.key))
         update = partial(planning.plan, wanted=wanted, now=now)
-        seen = records.setdefault(step.days_before, wanted)
-        changed = table.change_from(rt, ledger.TABLE, wanted.key, found.get(seen.key), update)
+        changed = table.change_from(rt, ledger.TABLE, wanted.key, records.get(wanted.key), update)
+        records.setdefault(wanted.key, wanted)
         if changed:
-            records[step.days_before] = changed.after
+            records[wanted.key] = changed.after
             written.append(changed.after)
-    return records, tuple(skip_outcome(m.reason) if m.reason else "planned" for m in written)
+    return records, written
 
 
 def _close(
@@ -159,9 +126,6 @@ def _close(
     return messages.skip(message, message, decision.reason, now)
 
 
-def _move_on(
-    rt: Runtime, seen: SubscriptionRecord, due_at: datetime | None, planned: tuple[int, ...]
-) -> None:
+def _move_on(rt: Runtime, seen: SubscriptionRecord, moved: SubscriptionRecord) -> None:
     """Only if nobody wrote meanwhile: a newer write has made it due, and it must stay so."""
-    moved = replace(seen, due_at=due_at, planned=planned)
     subscription_store.change(rt, seen, lambda stored: moved if stored == seen else None)

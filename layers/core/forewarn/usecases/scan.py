@@ -13,8 +13,9 @@ from forewarn.domain.health import is_guard
 from forewarn.domain.outcomes import Gauge, Outcome
 from forewarn.domain.settings import rules_fingerprint
 from forewarn.usecases.dispatch import dispatch
-from forewarn.usecases.plan import plan, replan
+from forewarn.usecases.plan import plan
 from forewarn.usecases.reap import probe_events, reap, resend_unknown
+from forewarn.usecases.replan import replan
 
 
 def scan(rt: Runtime) -> tuple[Counter[Outcome], dict[Gauge, float]]:

@@ -1,10 +1,7 @@
 """Checking addresses: the free checks first, then one paid check, under a lease and a budget."""
 
-import secrets
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from datetime import timedelta
+from dataclasses import dataclass
 from functools import partial
 
 from forewarn.adapters import (
@@ -14,34 +11,24 @@ from forewarn.adapters import (
     mx,
     queues,
     subscription_store,
-    telemetry,
-    validators,
 )
 from forewarn.adapters.queues import Job
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain import capacity
 from forewarn.domain import contact as contacts
 from forewarn.domain import message as messages
-from forewarn.domain.address import address_key, domain_of
-from forewarn.domain.capacity import Budget, Limits
+from forewarn.domain.address import domain_of
 from forewarn.domain.contact import Verdict
 from forewarn.domain.control import SendingState
 from forewarn.domain.decision import Check
-from forewarn.domain.errors import ProviderDown, ProviderSilent, TryLater
+from forewarn.domain.errors import TryLater
 from forewarn.domain.message import Message
 from forewarn.domain.outcomes import Outcome
 from forewarn.domain.planning import check_due
 from forewarn.domain.reminders import term_of
 from forewarn.domain.settings import FREE_PROVIDER
 from forewarn.usecases.batch import BatchResult, dead_letter, map_catching, tally, with_result
-from forewarn.usecases.pacing import slots
+from forewarn.usecases.paid_check import paid_checks, store_verdict
 from forewarn.usecases.review import review
-
-ANSWER_TIME = timedelta(seconds=validators.TIMEOUT_SECONDS + 15)
-FAILURES_TO_GIVE_UP = 3  # in one batch
-# Each refused call holds back all workers' next checks: ZeroBounce blocks a client after 200
-# calls with a bad key in an hour.
-REFUSALS = Limits(per_second=1 / 20, per_day=capacity.UNLIMITED)
 
 
 @dataclass(frozen=True)
@@ -86,8 +73,19 @@ def validate(rt: Runtime, jobs: list[Job]) -> BatchResult:
         partial(_mark_waiting_for_dns, rt),
         [w.parked for w in wanted if w.address in silent],
     )
+    dead = {
+        name
+        for name, found in dns.items()
+        if isinstance(found, Verdict) and found.result == "invalid"
+    }
+    map_catching(
+        rt,
+        "dns",
+        partial(_ask_again_later, rt),
+        [w for w in wanted if domain_of(w.address) in dead],
+    )
     map_catching(rt, "wake", wake, [a for a in addresses if a not in leased])
-    paid = _paid_checks(rt, leased, len(set(leased) & set(due_now)), wake) if leased else Counter()
+    paid = paid_checks(rt, leased, len(set(leased) & set(due_now)), wake) if leased else Counter()
 
     counts = tally([*read, *free]) + paid
     retry = with_result("error", readable, read)
@@ -128,6 +126,16 @@ def _mark_waiting_for_dns(rt: Runtime, parked: Message | None) -> None:
         ledger.change_seen(rt, parked, messages.postpone, until, "dns")
 
 
+def _ask_again_later(rt: Runtime, wanted: Wanted) -> None:
+    """A domain that is found dead for the first time may be back while the step is still open."""
+    verdict = contact_store.get(rt, wanted.address).verdict
+    subscription_id = wanted.parked and wanted.parked.subscription_id
+    if subscription_id and verdict and verdict.tries == 1:
+        record = subscription_store.get(rt, subscription_id)
+        if record:
+            subscription_store.plan_one_again(rt, record, by=contacts.recheck_at(verdict))
+
+
 def _free_check(rt: Runtime, address: str, by_dns: Verdict | str | None) -> Outcome | Leased | None:
     """Settle the address for nothing if that is possible; else take the lease to pay for it."""
     validation, now = rt.settings.validation, rt.now()
@@ -140,69 +148,8 @@ def _free_check(rt: Runtime, address: str, by_dns: Verdict | str | None) -> Outc
     else:
         lease = partial(contacts.lease, validation=validation, now=now, until=rt.deadline)
         return Leased(address) if contact_store.change(rt, address, lease) else None
-    _store(rt, address, verdict)
+    store_verdict(rt, address, verdict)
     return "free_check"
-
-
-def _paid_checks(
-    rt: Runtime, leased: list[str], due_now: int, wake: Callable[[str], None]
-) -> Counter[Outcome]:
-    """`leased` starts with the `due_now` addresses for which mail is waiting."""
-    validation, month = rt.settings.validation, control_store.month_of(rt.now())
-
-    def take(budget: Budget) -> Budget:
-        monthly, ahead = validation.max_checks_per_month, len(leased) - due_now
-        units = capacity.affordable(budget, monthly, due_now, ahead)
-        return replace(budget, spent=budget.spent + units)
-
-    before, after = control_store.change(rt, Budget, take, month)
-    granted = after.spent - before.spent
-    limits = Limits(validators.provider(validation.provider).PER_SECOND, capacity.UNLIMITED)
-    latest = rt.deadline - ANSWER_TIME
-    reservation = control_store.reserve(rt, limits, "checks", granted, latest)
-    failures: list[str] = []
-
-    def check(index: int) -> Outcome:
-        return _paid_check(rt, leased[index], failures, wake)
-
-    turns = slots(rt, reservation, latest, lambda: len(failures) >= FAILURES_TO_GIVE_UP)
-    results = map_catching(rt, "paid_check", check, turns)
-    map_catching(rt, "release", partial(_release, rt), leased[len(results) :])
-    counts = tally(results)
-    if counts["check_blocked"]:
-        control_store.reserve(rt, REFUSALS, "checks", counts["check_blocked"], messages.NEVER)
-    if unspent := granted - counts["paid_check"] - counts["check_unanswered"] - counts["error"]:
-        refund = partial(capacity.refund, units=unspent, token=secrets.token_urlsafe(6))
-        control_store.change(rt, Budget, refund, month)
-    if granted < len(leased):
-        telemetry.log("budget_spent", month=month, waiting=len(leased) - granted)
-    counts["check_blocked"] += len(leased) - granted + counts["check_unanswered"]
-    return counts
-
-
-def _paid_check(
-    rt: Runtime, address: str, failures: list[str], wake: Callable[[str], None]
-) -> Outcome:
-    provider = rt.settings.validation.provider
-    try:
-        answer = validators.provider(provider).check(rt, address)
-    except (ProviderDown, ProviderSilent) as error:
-        failures.append(address)
-        telemetry.log_error("paid_check", error, contact=address_key(address))
-        _release(rt, address)
-        return "check_blocked" if isinstance(error, ProviderDown) else "check_unanswered"
-    _store(rt, address, Verdict(answer.result, provider, rt.now(), answer.detail))
-    wake(address)
-    return "paid_check" if answer.charged else "free_check"
-
-
-def _store(rt: Runtime, address: str, verdict: Verdict) -> None:
-    contact_store.change(rt, address, lambda contact: contacts.store_verdict(contact, verdict))
-    telemetry.log("verdict", contact=address_key(address), result=verdict.result, by=verdict.by)
-
-
-def _release(rt: Runtime, address: str) -> None:
-    contact_store.change(rt, address, lambda contact: contacts.release(contact, rt.deadline))
 
 
 def _wake(rt: Runtime, message: Message) -> None:

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
 
+from forewarn.domain.contact import VerdictResult
+
 TIMEOUT_SECONDS = 70  # a check takes up to 60
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    result: str  # valid, risky, inconclusive or invalid
+    result: VerdictResult
     detail: str
     charged: bool = True
 

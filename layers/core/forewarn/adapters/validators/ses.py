@@ -6,11 +6,12 @@ from forewarn.adapters import telemetry
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.ses import NEVER_SENT
 from forewarn.adapters.validators import Answer
+from forewarn.domain.contact import VerdictResult
 from forewarn.domain.errors import ProviderDown, ProviderSilent
 
 PER_SECOND = 0.9  # SES allows one call a second to anything but sending
 
-_RESULTS = {"HIGH": "valid", "MEDIUM": "risky", "LOW": "invalid"}
+_RESULTS: dict[str, VerdictResult] = {"HIGH": "valid", "MEDIUM": "risky", "LOW": "invalid"}
 
 
 def check(rt: Runtime, address: str) -> Answer:

@@ -12,11 +12,12 @@ from botocore.exceptions import BotoCoreError, ClientError
 from forewarn.adapters import secret_store, telemetry
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.validators import TIMEOUT_SECONDS, Answer
+from forewarn.domain.contact import VerdictResult
 from forewarn.domain.errors import ProviderDown, ProviderSilent
 
 PER_SECOND = 20.0  # far below its 8,000; a bad key must be noticed within a few calls
 
-_RESULTS = {
+_RESULTS: dict[str, VerdictResult] = {
     "valid": "valid",
     "catch-all": "risky",
     "do_not_mail": "risky",  # mostly role and disposable addresses, which do take mail

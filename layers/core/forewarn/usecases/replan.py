@@ -1,0 +1,51 @@
+"""Going through all subscriptions once, after the settings that plan them have changed."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+
+from forewarn.adapters import (
+    control_store,
+    subscription_store,
+    table,
+)
+from forewarn.adapters.codec import Item
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain import planning
+from forewarn.domain.control import PlanningState
+from forewarn.domain.outcomes import Outcome
+from forewarn.domain.subscription import SubscriptionRecord
+from forewarn.usecases.batch import map_catching
+
+REPLAN_DELAY = timedelta(minutes=2)  # until then, a scan may still plan by the old settings
+REPLAN_PAGE = 500
+
+
+def replan(rt: Runtime, state: PlanningState, until: datetime) -> Counter[Outcome]:
+    """Bring forward each subscription that the new settings owe something sooner."""
+    if not state.replanning or not state.changed_at:
+        return Counter()
+
+    def sooner(record: SubscriptionRecord) -> SubscriptionRecord | None:
+        first_due = planning.first_due_at(record, rt.settings, rt.now())
+        is_sooner = first_due and (record.due_at is None or first_due < record.due_at)
+        return replace(record, due_at=first_due) if is_sooner else None
+
+    def replan_one(item: Item) -> None:
+        subscription_store.change(rt, table.read_item(subscription_store.TABLE, item), sooner)
+
+    def advance(old: PlanningState, cursor: str | None, stored: PlanningState) -> PlanningState:
+        if (stored.changed_at, stored.cursor) != (old.changed_at, old.cursor):
+            return stored
+        return replace(stored, cursor=cursor, replanning=cursor is not None)
+
+    ready_at = state.changed_at + REPLAN_DELAY
+    while state.replanning and ready_at <= rt.now() < until:
+        items, cursor = table.scan_page(
+            rt, subscription_store.TABLE, state.cursor, Limit=REPLAN_PAGE
+        )
+        if "error" in map_catching(rt, "replan", replan_one, items):
+            return Counter(["replanning", "error"])
+        _, state = control_store.change(rt, PlanningState, partial(advance, state, cursor))
+    return Counter(["replanning"])

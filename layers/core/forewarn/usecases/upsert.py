@@ -1,0 +1,56 @@
+"""The one way in which a subscription is written, for the API, files and sources alike."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from forewarn.adapters import contact_store, subscription_store, table
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain import upsert as rules
+from forewarn.domain.contact import Contact
+from forewarn.domain.subscription import Subscription, SubscriptionRecord
+from forewarn.domain.upsert import Upserted
+
+
+@dataclass(frozen=True)
+class Previewed:
+    """What a caller has read already, and has shown or reasoned from."""
+
+    record: SubscriptionRecord | None
+    contact: Contact
+
+
+def upsert(
+    rt: Runtime, given: Mapping[str, Any], complete: bool = False, seen: Previewed | None = None
+) -> Upserted:
+    """With `seen`, the write is overtaken if another has changed the owner's fields since."""
+    record = seen.record if seen else table.get(rt, subscription_store.TABLE, given["id"])
+    contact = seen.contact if seen else contact_store.get(rt, given["email"])
+    upserted = rules.upsert(record, given, rt.settings, rt.now(), complete)
+    if contact.erased_at:
+        return Upserted("erased", upserted.subscription)
+
+    def update(stored: SubscriptionRecord | None) -> SubscriptionRecord | None:
+        nonlocal upserted
+        if stored is record:
+            return upserted.record
+        if _stated(stored) == upserted.subscription:
+            return None
+        if seen and _stated(stored) != _stated(record):
+            upserted = Upserted("overtaken", upserted.subscription)
+        else:
+            upserted = rules.upsert(stored, given, rt.settings, rt.now(), complete)
+        return upserted.record
+
+    table.change_from(rt, subscription_store.TABLE, given["id"], record, update)
+    return upserted
+
+
+def delete(rt: Runtime, record: SubscriptionRecord) -> None:
+    subscription_store.change(
+        rt, record, lambda stored: rules.delete(stored, rt.settings, rt.now())
+    )
+
+
+def _stated(record: SubscriptionRecord | None) -> Subscription | None:
+    return record.subscription if record else None
