@@ -207,9 +207,9 @@ components:
     Locale: { type: [string, "null"], examples: [en, de-AT] }
     Instant: { type: [string, "null"], format: date-time, description: The offset is required. }
     Moment:
-      type: [string, "null"]
-      description: An instant with an offset, or a date, meaning that whole day in the reader's zone.
-      examples: ["2027-06-30", "2027-06-30T09:00:00Z"]
+      type: [string, number, "null"]
+      description: An instant with an offset or in Unix seconds, or a date, meaning that whole day in the reader's zone.
+      examples: ["2027-06-30", "2027-06-30T09:00:00Z", 1814346000]
     Mailbox: { type: [string, "null"], maxLength: 400, examples: ["Ann Lee <ann@example.com>"] }
     State: { enum: [pending, sending, sent, unknown, failed, skipped] }
 
@@ -235,7 +235,7 @@ components:
         auto_renew: { $ref: "#/components/schemas/Flag" }
         status: { enum: [active, ended, null], default: active }
         started_at: { $ref: "#/components/schemas/Moment", description: The start of this term. }
-        last_reminded_at: { $ref: "#/components/schemas/Moment", description: By a former system. }
+        last_reminded_at: { $ref: "#/components/schemas/Moment", description: "By a former system. If absent, the stored one stays." }
         updated_at: { $ref: "#/components/schemas/Moment", description: An older write is ignored. }
         source: { type: [string, "null"], maxLength: 254, default: default }
         fields:
@@ -243,6 +243,14 @@ components:
           description: More values for templates.
           maxProperties: 50
           additionalProperties: { type: [string, number, boolean, "null"], maxLength: 1000 }
+        item: { $ref: "#/components/schemas/Text", description: "What is subscribed to, such as a domain." }
+        amount: { type: [string, integer, "null"], description: Decimal text in major units., examples: ["1234.50"] }
+        currency: { type: [string, "null"], description: An ISO 4217 code; required with amount. }
+        interval: { enum: [day, week, month, year, null] }
+        interval_count: { type: [integer, "null"], minimum: 1, maximum: 1000, default: 1 }
+        trial: { $ref: "#/components/schemas/Flag", description: This term is a trial. }
+        payment_failed: { $ref: "#/components/schemas/Flag", description: The last charge failed. }
+        cancel_url: { type: [string, "null"], maxLength: 2000 }
     Subscription:
       $ref: "#/components/schemas/SubscriptionFields"
       unevaluatedProperties: false
@@ -251,7 +259,7 @@ components:
       required: [id]
       unevaluatedProperties: false
       properties:
-        ignored: { type: string, description: Present when the write was older than the stored one. }
+        ignored: { type: string, description: Present when the write was older than the stored one or its deletion. }
 
     MessageRequest:
       type: object

@@ -19,7 +19,7 @@ POLLING = ("sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes")
 
 
 def used_by_others(function, action, resource):
-    """Rights that Lambda and SES use in the function's name, and Powertools' fallback read."""
+    """Permissions that Lambda and SES use in the function's name, and Powertools' fallback read."""
     if action == "dynamodb:GetItem" and resource.endswith("/IdempotencyTable"):
         return True
     is_source = resource in (template.arn("sqs", source.queue) for source in function.sources)
@@ -30,6 +30,9 @@ def use_everything(stack):
     subscribe(stack, "ann")
     subscribe(stack, "bob", confirmed=False)
     subscribe(stack, "cy", "2027-07-25", confirmed=False)
+    subscribe(stack, "dead", email="dead@nomail.example.com", confirmed=False)
+    subscribe(stack, "typo", email="bounce@example.com")
+    once(stack, lambda call: call.function == "feedback", lambda: subscribe(stack, "typo"))
     queue_mail(stack, "di", confirmed=False)
     run(stack, "06-20 10:00")
     link = link_in(next(letter for letter in letters(stack) if letter.to == "ann@example.com"))
@@ -61,7 +64,7 @@ def use_everything(stack):
     run(stack, "06-26")
 
 
-def test_every_right_in_every_role_is_used(stack):
+def test_every_permission_in_every_role_is_used(stack):
     use_everything(stack)
     unused = [
         (function.name, action, resource)

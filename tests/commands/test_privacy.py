@@ -217,8 +217,8 @@ def test_retention_ages_records_out_and_never_allows_a_repeat(start, tmp_path, z
     stack = start(**sections)
     subscribe(stack, "ann", "2027-06-24", timezone=zone)
     queue_mail(stack, "order")
-    for hours in range(6, 9 * 24, 6):
-        run(stack, hours=6)
+    for hours in range(6, 12 * 24, 12):
+        run(stack, hours=12)
         aws.expire(stack.aws)
         if len(stack.ses.mail) < 3:
             continue
@@ -236,6 +236,6 @@ def test_retention_ages_records_out_and_never_allows_a_repeat(start, tmp_path, z
 def test_records_that_aged_out_are_not_taken_for_missed(start, tmp_path):
     stack = start(reminders={"days_before": [3]}, delivery={"retention_days": 1})
     subscribe(stack)
-    run(stack, "07-05 00:00")
+    run(stack, "07-08 00:00")
     aws.expire(stack.aws)
     assert answer(stack, "report", "--out", tmp_path)["steps"] == {"aged_out": 1}

@@ -123,7 +123,7 @@ def test_every_subscription_that_was_not_reminded_has_its_reason(start, tmp_path
 
     assert outcomes(tmp_path) == {
         "ann": ("reminded", "delivered"),
-        "bounce": ("reminded", "bounced"),
+        "bounce": ("not_reminded", "bounced"),
         "renewer": ("not_reminded", "renewed"),
         "leaver": ("not_reminded", "ended"),
         "quitter": ("not_reminded", "unsubscribed"),
@@ -261,7 +261,11 @@ def test_after_a_faulty_simulation_every_subscription_is_accounted_for(tmp_path)
     assert sum(summary["faults"].values()) > 30
     assert sorted(row["id"] for row in rows) == sorted(f"S{n}" for n in range(14))
     assert not {row["verdict"] for row in rows} & {"missed", "ahead"}
-    sent = {m["subscription_id"] for m in summary["messages"] if m["state"] == "sent"}
+    sent = {
+        m["subscription_id"]
+        for m in summary["messages"]
+        if m["state"] == "sent" and "bounce" not in m["email"]
+    }
     held = {m["subscription_id"] for m in summary["messages"] if m["state"] in HELD}
     assert {row["id"] for row in rows if row["verdict"] == "held"} == held
     assert {row["id"] for row in rows if row["verdict"] == "reminded"} == sent - held

@@ -23,7 +23,7 @@ def test_show_tells_every_step_the_servers_answer_and_what_is_next(stack):
     assert ran.out == command(stack, "show", "S1").out
     for line in (
         "Address: valid (confidence HIGH), by ses, 2027-06-20 00:00 UTC",
-        "30 days before   2027-05-31 09:00 UTC  Term too short for this step",
+        "30 days before   2027-05-31 09:00 UTC  Too soon after the term began",
         "7 days before    2027-06-23 09:00 UTC  Delivered: 250 2.0.0 OK",
         "3 days before    2027-06-27 09:00 UTC  Not due yet",
         "2027-06-22 10:00 UTC  receipt-1: Delivered",

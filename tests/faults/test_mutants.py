@@ -1,9 +1,12 @@
+import re
+
 from forewarn_cli.stack.project import ROOT
 from tests.faults.mutants import CORE, mutants
 
 
 def test_every_rule_has_a_mutant_that_still_fits_the_code():
-    assert {mutant["rule"] for mutant in mutants()} == set(range(1, 18))
+    numbers = re.findall(r"(?m)^(\d+)\. ", (ROOT / "docs/guarantees.md").read_text("utf-8"))
+    assert {mutant["rule"] for mutant in mutants()} == set(map(int, numbers))
     stale = [
         mutant["what"]
         for mutant in mutants()

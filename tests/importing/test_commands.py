@@ -148,10 +148,10 @@ def test_a_file_that_has_lost_its_ids_is_warned_about_but_a_second_subscription_
 def test_an_interrupted_import_exits_1_and_the_next_run_finishes(load, stack, monkeypatch):
     real = writing.upsert
 
-    def interrupted(stored, new, now):
-        if new.id == "3":
+    def interrupted(rt, given, seen):
+        if given["id"] == "3":
             raise KeyboardInterrupt
-        return real(stored, new, now)
+        return real(rt, given, seen=seen)
 
     with monkeypatch.context() as patch:
         patch.setattr(writing, "upsert", interrupted)

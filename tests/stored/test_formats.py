@@ -1,21 +1,23 @@
 """What a release stored must open, whole, in every later one. Never edit the files beside this."""
 
 import json
-from datetime import datetime
+from collections import defaultdict
+from datetime import date, datetime
 from pathlib import Path
 
 import pytest
 
-from forewarn.adapters import codec, control_store, table
+from forewarn.adapters import codec, control_store, subscription_store, table
 from forewarn.domain.contact import Contact
 from forewarn.domain.errors import UnreadableItem
 from forewarn.domain.mail import Body, RequestRecord
 from forewarn.domain.message import Message
 from forewarn.domain.subscription import SubscriptionRecord
 from forewarn_cli.local.fakes import aws
-from tests.support import api, http, letters, queue_mail, recipients, run, subscribe
+from tests.support import api, at, http, letters, queue_mail, recipients, run, subscribe
 
 DERIVED = {"pk", "format", "lane", "address", "ttl"}
+MIGRATED = {"previous_expiry", "expiry_changed_at", "implied_start"}  # into past_terms
 KINDS = {
     "SubscriptionsTable": SubscriptionRecord,
     "ContactsTable": Contact,
@@ -23,30 +25,62 @@ KINDS = {
 }
 PREFIXED = {"body": Body, "receipt": RequestRecord}
 PREFIXED |= {key: kind for kind, key in control_store.KEYS.items()}
+HERE = Path(__file__).parent
 
 
-@pytest.fixture(params=range(1, table.FORMAT + 1))
-def dump(request):
-    return json.loads(Path(__file__).with_name(f"format_{request.param}.json").read_text())
-
-
-def test_every_attribute_of_every_item_is_read(dump):
-    for name in dump["tables"].keys() - {"IdempotencyTable"}:
-        for item in dump["tables"][name]:
-            prefix, colon, _ = item["pk"]["S"].partition(":")
-            kind = PREFIXED[prefix] if colon or name not in KINDS else KINDS[name]
-            record = table.read_item(table.Table(name, kind), item)
-            assert codec.encode(record) == {key: item[key] for key in item.keys() - DERIVED}
-
-
-def test_a_stack_carries_on_from_what_was_stored(start, dump):
+def restore(start, name):
+    dump = json.loads((HERE / f"{name}.json").read_text())
     stack = start(datetime.fromisoformat(dump["now"]))
-    for name, items in dump["tables"].items():
+    for table_name, items in dump["tables"].items():
         for item in items:
-            stack.rt.client("dynamodb").put_item(TableName=name, Item=item)
+            stack.rt.client("dynamodb").put_item(TableName=table_name, Item=item)
     for queue, jobs in dump["jobs"].items():
         for job in jobs:
             aws.push(stack.aws, queue, job)
+    return stack, dump
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("*.json")), ids=lambda path: path.stem)
+def test_every_attribute_of_every_item_is_read(path):
+    tables = json.loads(path.read_text())["tables"]
+    for name in tables.keys() - {"IdempotencyTable"}:
+        for item in tables[name]:
+            prefix, colon, _ = item["pk"]["S"].partition(":")
+            kind = PREFIXED[prefix] if colon or name not in KINDS else KINDS[name]
+            record = table.read_item(table.Table(name, kind), item)
+            assert codec.encode(record) == {
+                key: item[key] for key in item.keys() - DERIVED - MIGRATED
+            }
+
+
+def test_a_stack_of_format_1_upgrades_in_mid_term(start):
+    """Each reader has had the 30- and 7-day mails of a term to 30 June, unless noted."""
+    stack, dump = restore(start, "format_1_mid_term")
+    subscribe(stack, "evening", "2027-06-30", timezone="America/New_York")  # was 23:59:59 there
+    subscribe(stack, "muted", "2027-07-02")
+    subscribe(stack, "refunded", started_at="2027-06-30")  # had been renewed to 2028
+    subscribe(stack, "link", "2027-07-01")
+    assert http(stack, "POST", dump["link"], b"action=mute").status == 200
+    run(stack, "07-05")
+
+    days = defaultdict(list)
+    for mail in stack.ses.mail:
+        days[mail.to.partition("@")[0]].append(mail.at.day)
+    assert days == {
+        **{who: [27, 29] for who in ("plain", "evening", "refunded", "monthly")},
+        "corrected": [26, 28],  # to 29 June, before the upgrade
+        "queued": [24, 28, 30],  # to 1 July; its job was in the queue
+        "extended": [30],  # to 30 July; format 1's rules had left this step out
+    }
+    past = subscription_store.get(stack.rt, "monthly").past_terms
+    assert [(term.expires_at, term.closed_at) for term in past] == [
+        (date(2027, 5, 31), at("05-31 15:00"))
+    ]
+
+
+@pytest.mark.parametrize("version", range(1, table.FORMAT + 1))
+def test_a_stack_carries_on_from_what_was_stored(start, version):
+    stack, dump = restore(start, f"format_{version}")
 
     run(stack, minutes=1)
     assert recipients(stack) == ["queued"]

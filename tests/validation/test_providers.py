@@ -14,7 +14,7 @@ from forewarn.adapters.validators import ses, zerobounce
 from forewarn.domain.errors import ProviderDown, ProviderSilent
 from forewarn.domain.settings import FREE_PROVIDER
 from forewarn.domain.settings import PROVIDERS as NAMED
-from forewarn.usecases.validate import ANSWER_TIME, FAILURES_TO_GIVE_UP
+from forewarn.usecases.paid_check import ANSWER_TIME, FAILURES_TO_GIVE_UP
 from forewarn.wiring import now
 from forewarn_cli.local import template
 from forewarn_cli.local.fakes import validators as fakes
@@ -175,15 +175,15 @@ def test_a_wrong_key_is_tried_too_seldom_for_zerobounce_to_block_it(start):
 
 
 @each_provider
-def test_an_inconclusive_answer_is_tried_three_times_an_hour_apart(start, provider):
+def test_an_inconclusive_answer_is_tried_four_times_with_growing_pauses(start, provider):
     stack, times = start(validation={"provider": provider}), []
     stack.validators.before_reply = lambda _: times.append(now())
     queue_mail(stack, "inconclusive", confirmed=False)
     run(stack, days=2)
-    assert len(times) == 3
-    assert min(b - a for a, b in pairwise(times)) >= timedelta(hours=1)
+    assert len(times) == 4
+    assert [(b - a) // timedelta(hours=1) for a, b in pairwise(times)] == [1, 1, 6]
     assert states(stack) == ["unverified_address"]
-    assert spent(stack) == len(paid(stack)) == {"ses": 3, "zerobounce": 0}[provider]
+    assert spent(stack) == len(paid(stack)) == {"ses": 4, "zerobounce": 0}[provider]
 
 
 def test_an_address_that_was_only_greylisted_is_mailed_on_the_second_try(start, monkeypatch):

@@ -91,7 +91,7 @@ def write_page(
         labels=labels,
         plural=plural,
         verdicts=verdicts,
-        bounced=sum(totals.results["reminded", outcome] for outcome in UNDELIVERED),
+        bounced=sum(totals.results["not_reminded", outcome] for outcome in UNDELIVERED),
         mail=charts.columns(totals.mail, totals.first, through, _MAIL),
         reasons=charts.bars({labels.label(why): count for why, count in not_sent.items()}),
         lateness=charts.bars({name: totals.lateness[name] for name in LATENESS}),
