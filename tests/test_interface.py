@@ -40,4 +40,5 @@ def test_every_released_name_is_still_there_and_every_new_one_is_recorded(tmp_pa
         report += f"\nThese names are gone, which breaks their users:\n{as_lines(before - now)}"
     if now - before:
         report += f"\nAdd these lines to a .txt file in tests/interface/:\n{as_lines(now - before)}"
-    assert not report, report
+    is_unchanged = before == now  # named, so that pytest prints the report and not both sets
+    assert is_unchanged, report
