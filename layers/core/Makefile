@@ -2,13 +2,16 @@
 # one than `sam build` did, so the layer holds the compiled modules of both.
 
 LAMBDA_PYTHON := $(shell python3.13 -m pip --version >/dev/null 2>&1 && echo python3.13)
+PIP_PYTHON := $(or $(LAMBDA_PYTHON),python3)
 SITE := $(ARTIFACTS_DIR)/python
 OTHER := $(ARTIFACTS_DIR)/x86_64
 
+# pip compares a package's Requires-Python with its own Python, even when told of another target.
 # Python imports the module whose name carries its own architecture, which abi3 names lack.
 define install
-	$(or $(LAMBDA_PYTHON),python3) -m pip install --quiet --disable-pip-version-check \
+	$(PIP_PYTHON) -m pip install --quiet --disable-pip-version-check \
 		--no-deps --no-compile --only-binary :all: --implementation cp --python-version 3.13 \
+		--ignore-requires-python \
 		--platform manylinux_2_34_$(1) --platform manylinux_2_28_$(1) --platform manylinux2014_$(1) \
 		--requirement requirements.txt --target "$(2)"
 	find "$(2)" -name '*.abi3.so' \
@@ -24,7 +27,7 @@ build-CoreLayer:
 	$(call install,x86_64,$(OTHER))
 	$(call install,aarch64,$(SITE))
 	cd "$(OTHER)" && find . -name '*.so' -exec sh -c 'cp "$$0" "$$1/$$0"' {} "$(SITE)" \;
-	rm -r "$(OTHER)" "$(SITE)/bin"
+	rm -rf "$(OTHER)" "$(SITE)/bin"
 	cp -R forewarn "$(SITE)"
 	find "$(SITE)" -name __pycache__ -prune -exec rm -r {} +
 ifdef LAMBDA_PYTHON

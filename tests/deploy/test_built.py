@@ -1,7 +1,10 @@
 """What `sam build` makes, and what `sam local invoke` would do with it, short of Docker."""
 
 import json
+import os
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -39,6 +42,32 @@ def test_every_module_has_bytecode_that_outlives_its_timestamp(layer):
     for path in sources:
         bytecode = (path.parent / f"__pycache__/{path.stem}.cpython-313.pyc").read_bytes()
         assert bytecode[4] == 1, path  # PEP 552: by hash, unchecked
+
+
+def old_python():
+    """Python 3.9, which macOS ships: the one on PATH, or else pyenv's."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    for python in filter(
+        None, [shutil.which("python3.9"), *pyenv.glob("versions/3.9*/bin/python")]
+    ):
+        if subprocess.run([python, "-m", "pip", "--version"], capture_output=True).returncode == 0:
+            return python
+    pytest.skip("needs Python 3.9 with pip, on PATH or in pyenv")
+
+
+def test_the_layer_builds_with_the_pip_of_python_3_9(tmp_path):
+    """To be quick it holds two packages: one that refuses 3.9, and one that is compiled."""
+    pins = (ROOT / "layers/core/requirements.txt").read_text().split()
+    chosen = [pin for pin in pins if pin.startswith(("aws-lambda-powertools==", "markupsafe=="))]
+    (tmp_path / "requirements.txt").write_text("\n".join(chosen))
+    (tmp_path / "forewarn").mkdir()
+    output_of(
+        *("make", "--file", ROOT / "layers/core/Makefile", f"ARTIFACTS_DIR={tmp_path}/out"),
+        *("LAMBDA_PYTHON=", f"PIP_PYTHON={old_python()}"),
+        cwd=tmp_path,
+    )
+    assert (tmp_path / "out/python/aws_lambda_powertools").is_dir()
+    assert len(list(tmp_path.glob("out/python/markupsafe/*.cpython-313-*.so"))) == 2
 
 
 def test_the_built_functions_run_their_samples_against_forewarn_local(project, layer, tmp_path):
