@@ -5,6 +5,8 @@ import socket
 from dataclasses import replace
 from datetime import timedelta
 from itertools import pairwise
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
 import pytest
 from botocore.exceptions import ConnectTimeoutError
@@ -18,7 +20,7 @@ from forewarn.usecases.paid_check import ANSWER_TIME, FAILURES_TO_GIVE_UP
 from forewarn.wiring import now
 from forewarn_cli.local import template
 from forewarn_cli.local.fakes import validators as fakes
-from forewarn_cli.local.fakes.wire import Reply, json_reply
+from forewarn_cli.local.fakes.wire import Reply, aws_error, json_reply
 from tests.support import at, deliver, queue_mail, recipients, run, states
 from tests.validation.checks import PROVIDERS, paid, parked, spent, unconfirmed, verdict
 
@@ -70,6 +72,38 @@ def test_ses_confidences_become_verdicts(stack, monkeypatch):
         }
         answer_with(monkeypatch, "insights", json_reply(200, {"MailboxValidation": validation}))
         assert ses.check(stack.rt, "ann@example.com").result == expected
+
+
+def test_ses_refusing_one_address_is_no_outage_and_refusing_the_account_is_no_verdict(
+    stack, monkeypatch
+):
+    def check(text):
+        answer_with(monkeypatch, "insights", aws_error(400, "BadRequestException", text))
+        return ses.check(stack.rt, "ann@example.com")
+
+    for text in [
+        "Invalid email address.",
+        "Cannot check <ann@example.com>",
+        "Value at 'emailAddress' failed to satisfy constraint",
+    ]:
+        assert check(text) == validators.Answer("inconclusive", "SES refused the address", False)
+    for text in ["Email address insights are not enabled for this account.", ""]:
+        with pytest.raises(ProviderDown):
+            check(text)
+
+
+def test_each_ses_check_opens_a_connection_that_cannot_be_stale(stack, monkeypatch):
+    requests = answer_with(monkeypatch, "insights", json_reply(200, {"MailboxValidation": {}}))
+    for _ in range(2):
+        ses.check(stack.rt, "ann@example.com")
+    assert len({request.client_port for request in requests}) == 2
+
+
+def test_zerobounce_is_not_sent_the_user_agent_that_its_firewall_refuses(stack):
+    with pytest.raises(HTTPError, match="403") as refusal:
+        urlopen(f"{stack.url}/zerobounce/v2/getcredits")
+    refusal.value.close()
+    assert zerobounce.check(stack.rt, "ann@example.com").result == "valid"
 
 
 def test_zerobounce_gets_its_key_and_the_address_encoded_in_the_body(stack, monkeypatch):

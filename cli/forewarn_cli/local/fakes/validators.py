@@ -57,6 +57,8 @@ def insights(state: Validators, request: Request) -> Reply | None:
 
 
 def zerobounce(state: Validators, request: Request) -> Reply | None:
+    if request.headers.get("user-agent", "").startswith("Python-urllib"):
+        return Reply(403, {"Content-Type": "text/plain"}, b"error code: 1010")  # Cloudflare's
     url = urlsplit(request.target)
     form = {k: v[0] for k, v in parse_qs(f"{url.query}&{request.body.decode()}").items()}
     if url.path.endswith("/getcredits"):

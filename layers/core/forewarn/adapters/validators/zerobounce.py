@@ -5,7 +5,7 @@ from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError, URLError
 from urllib.parse import urlencode
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -26,6 +26,7 @@ _RESULTS: dict[str, VerdictResult] = {
     "abuse": "invalid",
 }
 _HARMFUL = ("toxic", "possible_trap", "global_suppression")
+_HEADERS = {"User-Agent": "Forewarn"}  # Cloudflare, in front of it, often refuses urllib's default
 _GATEWAY_TIMEOUTS = (504, 524)  # the check behind them may have run to its end
 
 
@@ -50,8 +51,9 @@ def _post(rt: Runtime, path: str, **fields: object) -> dict[str, Any]:
     except (BotoCoreError, ClientError) as error:
         raise ProviderDown(f"ZeroBounce: no key to read ({telemetry.describe(error)})") from None
     form = urlencode({"api_key": key, **fields}).encode()  # in the body, so in no logged URL
+    request = Request(f"{rt.names['ZEROBOUNCE_URL']}/v2/{path}", form, _HEADERS)
     try:
-        with urlopen(f"{rt.names['ZEROBOUNCE_URL']}/v2/{path}", form, TIMEOUT_SECONDS) as response:
+        with urlopen(request, timeout=TIMEOUT_SECONDS) as response:
             reply = json.load(response)
     except HTTPError as error:
         error.close()
