@@ -42,9 +42,9 @@ def test_a_list_is_read_in_the_forms_that_people_keep_it_in(read, text):
 @pytest.mark.parametrize(
     ("column", "values", "where"),
     [
-        ("unsubscribed", ["Yes", "0", "TRUE"], "unsubscribed=1"),
+        ("blocked", ["Yes", "0", "TRUE"], "blocked=1"),
         ("Status", ["cleaned", "subscribed", "Cleaned"], "status=cleaned"),
-        ("opted_out_at", ["2026-01-01", "", "2026-02-02"], "opted_out_at=*"),
+        ("suppressed_at", ["2026-01-01", "", "2026-02-02"], "suppressed_at=*"),
         ("subscribed", ["no", "yes", ""], "subscribed=false"),
     ],
 )
@@ -53,14 +53,14 @@ def test_a_whole_customer_list_is_refused_until_its_rows_are_picked(read, column
     text = f"email,{column}\n" + "".join(f"{who}@example.com,{value}\n" for who, value in rows)
     with pytest.raises(BadInput, match=f"'{column}' holds .* --where"):
         read(text)
-    assert list(read(text, where=[where]).addresses) == BOTH
-    assert len(read(text, every_row=True).addresses) == 3
+    assert list(read(text, where=[where], kind="opt-out").addresses) == BOTH
+    assert len(read(text, every_row=True, kind="opt-out").addresses) == 3
 
 
 @pytest.mark.parametrize(
     ("text", "choice", "words"),
     [
-        ("email,unsubscribed\nann@example.com,no\n", {}, "not every row may be meant"),
+        ("email,unsubscribed\nann@example.com,no\n", {}, "no row has opted out"),
         ("email,status\nann@example.com,active\n", {}, "not every row may be meant"),
         ("from,to\nann@example.com,bob@example.com\n", {}, "choose one with --column"),
         ("name,city\nAnn,Oslo\n", {}, "no column holds email addresses"),
@@ -73,6 +73,44 @@ def test_a_whole_customer_list_is_refused_until_its_rows_are_picked(read, column
 def test_a_doubtful_list_is_refused_with_the_cause(read, text, choice, words):
     with pytest.raises(BadInput, match=words):
         read(text, **choice)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("Do Not Email,Status", ["1,Current", "0,Current", "1,Lapsed"]),
+        ("Unsubscribed,Bounced", ["yes,yes", "no,yes", "TRUE,no"]),
+        ("opted_out_at", ["2026-01-01", "", "2026-02-02 10:00"]),
+    ],
+)
+def test_a_column_of_opt_outs_picks_its_own_rows(read, header, cells):
+    rows = zip(["ann", "keen", "bob"], cells, strict=True)
+    found = read(f"email,{header}\n" + "".join(f"{who}@example.com,{c}\n" for who, c in rows))
+    assert (list(found.addresses), found.left_out) == (BOTH, 1)
+
+
+@pytest.mark.parametrize("reasons", [(",", ","), ("SPAM,", "OTHER,Too many")])
+def test_mailchimps_opt_outs_are_all_taken_whatever_their_reasons(read, reasons):
+    text = "Email Address,UNSUB_TIME,UNSUB_REASON,UNSUB_REASON_OTHER\n"
+    text += "".join(f"{a},2026-05-01 10:00:00,{r}\n" for a, r in zip(BOTH, reasons, strict=True))
+    assert list(read(text).addresses) == BOTH
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "kind"),
+    [
+        ("CLEAN_TIME", "2026-05-01 10:00:00", "bounce"),
+        ("Bounce type", "Permanent", "bounce"),
+        ("status", "cleaned", "bounce"),
+        ("Reason", "Hard bounce", "bounce"),
+        ("Reason", "COMPLAINT", "complaint"),
+    ],
+)
+def test_a_list_of_bounces_or_complaints_does_not_pass_for_opt_outs(read, column, cell, kind):
+    text = f"Email Address,{column}\nann@example.com,{cell}\n"
+    with pytest.raises(BadInput, match=f"--as {kind}"):
+        read(text)
+    assert list(read(text, kind=kind).addresses) == BOTH[:1]
 
 
 def test_no_address_is_dropped_without_a_word(read):

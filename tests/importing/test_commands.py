@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from forewarn.adapters import contact_store
 from forewarn_cli import main
 from forewarn_cli.importing import writing
 from forewarn_cli.output import terminal
@@ -158,3 +159,72 @@ def test_an_interrupted_import_exits_1_and_the_next_run_finishes(load, stack, mo
         done = load(HEADER + people(8))
     assert (done.code, "Run it again" in done.err) == (1, True)
     assert (load(HEADER + people(8)).code, len(everything(stack.rt))) == (0, 8)
+
+
+@pytest.mark.parametrize("old_ids", ["id=", "id=name"], ids=["gained ids", "other ids"])
+def test_changed_ids_are_a_mass_change_whoever_tops_the_file(load, stack, old_ids):
+    header = "id,email,expires_at,name\n"
+    rows = [f"{n},p{n}@example.com,2037-06-30,old{n}\n" for n in range(9)]
+    load(header + "".join(rows[3:]), "--map", old_ids)
+    done = load(header + "".join(rows), "--yes")
+    assert (done.code, "--allow-mass-change" in done.err, "about 6" in done.out) == (2, True, True)
+    assert len(everything(stack.rt)) == 6
+
+
+def test_a_second_subscription_beside_a_listed_one_is_no_changed_id(load):
+    load(HEADER + people(3))
+    seconds = "".join(f"b{n},p{n}@example.com,2037-06-30,active\n" for n in range(3))
+    done = load(HEADER + people(3) + seconds)
+    assert (done.code, "Warning" in done.out) == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("first", "ids"),
+    [(["--map", "id="], {"p0@example.com", "p1@example.com"}), ([], {"0", "1"})],
+)
+def test_a_members_number_is_the_id_unless_the_stack_knows_them_by_address(load, stack, first, ids):
+    header = "Member No,email,expires_at,status\n"
+    load(header + people(1), *first)
+    assert (load(header + people(2)).code, set(everything(stack.rt))) == (0, ids)
+
+
+@pytest.mark.parametrize("lists_the_old_term", [True, False])
+def test_a_renewal_under_a_new_id_names_the_flag_that_ends_the_old_term(
+    load, stack, lists_the_old_term
+):
+    header, old = "id,email,start,end\n", "1,ann@example.com,2036-07-01,2037-06-30\n"
+    text = header + old * lists_the_old_term + "2,ann@example.com,2037-07-01,2038-06-30\n"
+    load(header + old)
+    assert "--latest-term" in load(text, "--dry-run").out
+    assert (load(text, "--latest-term").code, ended(stack.rt)) == (0, {"1"})
+
+
+@pytest.mark.parametrize("newer", [{"status": "ended"}, {"expiry": "2038-06-30"}])
+def test_an_undated_file_that_would_undo_a_dated_change_names_the_flag(load, newer):
+    load(HEADER + people(1, **newer), "--set", "updated_at=2026-02-01")
+    assert "--set updated_at=" in load(HEADER + people(1), "--dry-run").out
+    dated = load(HEADER + people(1), "--set", "updated_at=2026-01-01")
+    assert ("what is stored is newer: 1" in dated.out, "Warning" in dated.out) == (True, False)
+
+
+def test_a_row_dated_far_ahead_is_refused_and_not_ended_for_being_missing(load, stack):
+    load(HEADER + people(2))
+    text = (
+        "id,email,expires,updated_at\n0,p0@example.com,never,2072-01-01\n1,p1@example.com,never,\n"
+    )
+    done = load(text, "--end-missing", "--json")
+    report = json.loads(done.out)
+    assert (done.code, report["changed"], report["rejects"][0]["line"]) == (1, 1, 2)
+    assert ended(stack.rt) == set()
+
+
+def test_a_column_opts_people_out_and_never_in_again_even_by_way_of_read(forewarn, load, stack):
+    def text(*cells):
+        rows = (f"p{n}@example.com,2037-06-30,{cell}\n" for n, cell in enumerate(cells))
+        return "email,expires,Do Not Email\n" + "".join(rows)
+
+    load(forewarn("read", text(1, 0, 0), "--json").out)
+    reports = [json.loads(load(text(0, 1, 0), "--json").out) for _ in range(2)]
+    assert [(report["opt_outs"], report["written"]) for report in reports] == [(1, 1), (0, 0)]
+    contacts = [contact_store.get(stack.rt, f"p{n}@example.com") for n in range(3)]
+    assert [list(contact.opted_out) for contact in contacts] == [["reminders"], ["reminders"], []]

@@ -9,7 +9,7 @@ from typing import Any
 import openpyxl
 
 from forewarn.domain.subscription import Subscription, as_json
-from forewarn_cli.reading import Reject, Row, read_file, read_options
+from forewarn_cli.reading import Reading, Reject, Row, read_file, read_options
 
 Rows = Iterable[Sequence[Any]]
 
@@ -42,6 +42,11 @@ def as_xlsx(book: Any) -> bytes:
 def read(folder: Path, content: str | bytes, **flags: Any) -> list[Row | Reject]:
     with read_file(saved(folder, content), read_options(**flags)) as reading:
         return list(reading.rows())
+
+
+def reading_of(folder: Path, content: str | bytes, **flags: Any) -> Reading:
+    with read_file(saved(folder, content), read_options(**flags)) as reading:
+        return reading
 
 
 def subscriptions(folder: Path, content: str | bytes, **flags: Any) -> list[dict[str, Any]]:

@@ -255,12 +255,12 @@ def test_the_flags_that_messages_name_settle_the_matter(tmp_path):
 
 
 def test_other_columns_are_kept_only_when_asked_for(tmp_path):
-    text = "email,expires,Seat count,Phone,name,Unsubscribed\nann@example.com,,5,555,Ann,no\n"
+    text = "email,expires,Seat count,Phone,name,SMS opt out\nann@example.com,,5,555,Ann,no\n"
     assert subscriptions(tmp_path, text)[0]["fields"] == {}
     options = read_options(["name="], ["fields.shop=Oslo"], fields=["Seat count"])
     with read_file(saved(tmp_path, text), options) as reading:
         assert next(reading.rows()).given["fields"] == {"seat_count": "5", "shop": "Oslo"}
-        assert reading.ignored == ["Phone", "name", "Unsubscribed"]
+        assert reading.ignored == ["Phone", "name", "SMS opt out"]
         assert "forewarn suppress" in reading.notes[0]
 
 

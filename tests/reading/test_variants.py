@@ -83,7 +83,7 @@ TYPED = {
     ),
     "yes and no": column("confirmed", "Yes", "no", None),
     "1 and 0": column("confirmed", 1, 0, 0),
-    "status words": column("status", "Trialing", "EXPIRED", None),
+    "status words": column("status", "Current", "EXPIRED", None),
     "ids as fractions": column("id", "7.0", 8.0, "9"),
     "day first": column("expires_at", "01/02/2027", "25/01/2027", "Never"),
     "month first": column("expires_at", "2/1/27", "1/25/27", "N/A"),

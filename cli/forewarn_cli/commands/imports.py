@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,8 +12,9 @@ import typer
 from forewarn.adapters.runtime import batched
 from forewarn_cli.commands.flags import JsonOption, YesOption
 from forewarn_cli.commands.rows import require_rows, watched, write_all
-from forewarn_cli.importing import Plan, carry_out, plan_import, preview
-from forewarn_cli.importing.planning import large_cuts, likely_duplicates
+from forewarn_cli.importing import carry_out, plan_import, preview
+from forewarn_cli.importing.duplicates import find_duplicates, keyed_by
+from forewarn_cli.importing.planning import large_cuts
 from forewarn_cli.output import terminal
 from forewarn_cli.reading import ReadOptions, read_file
 from forewarn_cli.reading.options import FileArgument
@@ -30,7 +32,10 @@ EndMissingOption = Annotated[
     bool, typer.Option("--end-missing", help="End those of the same source that the file omits.")
 ]
 AllowCutsOption = Annotated[
-    bool, typer.Option(ALLOW_CUTS, help="Allow over 5% of a source to end or move earlier.")
+    bool,
+    typer.Option(
+        ALLOW_CUTS, help="Allow over 5% of a source to end, move earlier or be added again."
+    ),
 ]
 
 
@@ -70,37 +75,42 @@ def import_file(
     """Add and update subscriptions from a file, after showing what will change."""
     tally = Tally()
     with ExitStack() as held:
-        reading = held.enter_context(read_file(file, options))
-        rt = connect(target, bulk=True)
+        runtime = cache(partial(connect, target, bulk=True))  # a bad file needs no stack
+        reading = held.enter_context(
+            read_file(file, options, lambda *rows: keyed_by(runtime(), *rows))
+        )
+        rt = runtime()
         with (
             rejects_file(rejects, file, reading.header) as refuse,
-            watched(reading, "Comparing", tally, refuse) as rows,
+            watched(reading, "Comparing", tally, refuse, rt.now()) as rows,
         ):
-            plan = held.enter_context(plan_import(rt, rows, end_missing))
+            plan = held.enter_context(plan_import(rt, rows, end_missing, options.latest_term))
         _print(json, describe(reading, tally))
         require_rows(tally.good)
         has_status = "status" not in reading.defaulted
-        _print(json, preview.describe_plan(plan, likely_duplicates(rt, plan), has_status))
+        duplicates = find_duplicates(rt, plan)
+        is_mass_change = bool(large_cuts(plan)) or duplicates.is_mass_change
+        _print(json, preview.describe_plan(plan, duplicates, has_status))
         written = 0
         if dry_run:
             _print(json, ["This was a dry run: nothing was written."])
         elif not plan.size:
             _print(json, ["Nothing to write."])
         else:
-            _ask(plan, yes, allow_cuts)
+            _ask(is_mass_change and not allow_cuts, yes)
             written = write_all(carry_out(rt, plan), plan.size)
             _print(json, preview.describe_counts("Done", plan.counts))
     if json:
         terminal.print_json(
             summary_as_json(reading, tally)
             | {name: plan.counts[name] for name in preview.COUNTS}
-            | {"written": written, "dry_run": dry_run, "mass_change": bool(large_cuts(plan))}
+            | {"written": written, "dry_run": dry_run, "mass_change": is_mass_change}
         )
     raise typer.Exit(1 if tally.refused else 0)
 
 
-def _ask(plan: Plan, yes: bool, allow_cuts: bool) -> None:
-    if large_cuts(plan) and not allow_cuts:
+def _ask(is_doubtful: bool, yes: bool) -> None:
+    if is_doubtful:
         terminal.confirm("Is the file complete and current?", agreed=False, flag=ALLOW_CUTS)
     elif terminal.can_ask():
         terminal.confirm("Write these changes?", agreed=yes)

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from datetime import datetime
 
 import typer
 
+from forewarn.adapters.runtime import Runtime
 from forewarn.domain.errors import BadInput
+from forewarn_cli.importing.duplicates import keyed_by
 from forewarn_cli.output import terminal
 from forewarn_cli.output.errors import EXPECTED, explain
 from forewarn_cli.output.formatting import plural
@@ -15,11 +18,15 @@ from forewarn_cli.reading.summary import Tally, tallied
 
 
 def watched(
-    reading: Reading, label: str, tally: Tally, refuse: Callable[[Reject], object]
+    reading: Reading,
+    label: str,
+    tally: Tally,
+    refuse: Callable[[Reject], object],
+    now: datetime | None = None,
 ) -> AbstractContextManager[Iterator[Row | Reject]]:
     def rows() -> Generator[Row | Reject, None, None]:
         with terminal.progress(label, reading.count) as show:
-            for done, row in enumerate(tallied(reading.rows(), tally, refuse)):
+            for done, row in enumerate(tallied(reading.rows(now), tally, refuse)):
                 if not done % 500:
                     show(done)
                 yield row
@@ -28,11 +35,13 @@ def watched(
 
 
 @contextmanager
-def good_rows(file: str, options: ReadOptions, tally: Tally) -> Iterator[Iterator[Row]]:
+def good_rows(
+    file: str, options: ReadOptions, tally: Tally, rt: Runtime | None = None
+) -> Iterator[Iterator[Row]]:
     """For a command that leaves refused rows out. It tells of them once the block has read all."""
     with (
-        read_file(file, options) as reading,
-        watched(reading, "Reading", tally, lambda _: None) as rows,
+        read_file(file, options, lambda *rows: keyed_by(rt, *rows) if rt else None) as reading,
+        watched(reading, "Reading", tally, lambda _: None, rt.now() if rt else None) as rows,
     ):
         yield (row for row in rows if isinstance(row, Row))
     note_rejects(tally.rejects)

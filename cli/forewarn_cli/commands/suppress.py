@@ -30,14 +30,14 @@ def suppress(
         str, typer.Argument(metavar="FILE|ADDRESS", help="A list in any form that import reads.")
     ],
     kind: Annotated[
-        str,
+        str | None,
         typer.Option(
             "--as",
             metavar="KIND",
-            help="opt-out stops one category; bounce and complaint stop all mail; "
+            help="opt-out, the default, stops one category; bounce and complaint stop all mail; "
             "invalid is a validator's verdict.",
         ),
-    ] = "opt-out",
+    ] = None,
     category: Annotated[str | None, typer.Option(help="Of an opt-out. Default: reminders.")] = None,
     lift: Annotated[bool, typer.Option("--lift", help="Remove that kind of suppression.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
@@ -67,16 +67,18 @@ def suppress(
     No import undoes it. Exits with 1 if some rows could not be read.
     """
     flags = parse_keys(
-        {"--as": kind, "--category": category or CATEGORY},
+        {"--as": kind or "opt-out", "--category": category or CATEGORY},
         {"--as": one_of(*suppressing.KINDS), "--category": parse_slug},
     )
-    if category and kind != "opt-out":
+    if category and flags["--as"] != "opt-out":
         raise BadInput(f"--category is for opt-outs; a {kind} stops all mail")
     if "@" in source and "/" not in source and not Path(source).exists():
         listed = AddressList({parse_address(source): None})
     else:
         options = read_options(sheet=sheet, encoding=encoding)
-        listed = read_addresses(source, options, Choice(column, where or (), every_row))
+        stated = flags["--as"] if kind or category else None
+        choice = Choice(column, where or (), every_row, stated, lift)
+        listed = read_addresses(source, options, choice)
     note_rejects(listed.refused[:REFUSED_SHOWN])
     require_rows(len(listed.addresses))
 
@@ -109,8 +111,13 @@ def _preview(listed: AddressList, wanted: list[str], block: Block) -> str:
     what = f"opt-out from {block.category}" if block.kind == "opt-out" else block.kind
     same = len(listed.addresses) - len(wanted)
     parts = [f"{len(wanted):,} to {'lift' if block.lift else 'record'} ({what})"]
-    parts += [f"{same:,} that this does not change"] if same else []
-    parts += [f"{plural(listed.left_out, 'row')} left out by --where"] if listed.left_out else []
-    parts += [f"{plural(len(listed.refused), 'row')} refused"] if listed.refused else []
-    examples = f"\nSuch as: {', '.join(wanted[:3])}" if len(listed.addresses) > 1 and wanted else ""
-    return f"{plural(len(listed.addresses), 'address', 'addresses')}: {'; '.join(parts)}.{examples}"
+    if same:
+        parts.append(f"{same:,} that this does not change")
+    if listed.left_out:
+        parts.append(f"{plural(listed.left_out, 'row')} left out")
+    if listed.refused:
+        parts.append(f"{plural(len(listed.refused), 'row')} refused")
+    text = f"{plural(len(listed.addresses), 'address', 'addresses')}: {'; '.join(parts)}."
+    if len(listed.addresses) > 1 and wanted:
+        text += f"\nSuch as: {', '.join(wanted[:3])}"
+    return text

@@ -8,6 +8,7 @@ from typing import Any
 from forewarn.adapters import contact_store, subscription_store, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.contact import Contact, VerdictResult, import_verdict
+from forewarn.domain.reminders import CATEGORY
 from forewarn.domain.subscription import Subscription, SubscriptionRecord
 from forewarn.domain.upsert import UpsertResult, upsert
 from forewarn_cli.reading import Row
@@ -25,31 +26,38 @@ class Change:
     new: Subscription
     given: Mapping[str, Any]  # the fields that the row states
     verdict: VerdictResult | None = None  # one that the contact lacks
+    opts_out: bool = False  # the row does, and the contact has not yet
 
 
 def writes_subscription(change: Change) -> bool:
     return change.outcome != "unchanged" and change.outcome not in LEFT_ALONE
 
 
+def writes_anything(change: Change) -> bool:
+    return writes_subscription(change) or bool(change.verdict) or change.opts_out
+
+
 def compare(rt: Runtime, rows: Sequence[Row]) -> list[Change]:
     ids = [row.given["id"] for row in rows]
     stored = table.get_many(rt, subscription_store.TABLE, ids)
     changes = [_change(rt, stored.get(row.given["id"]), row) for row in rows]
-    known = contact_store.get_many(
-        rt, (c.new.email for c in changes if writes_subscription(c) or c.verdict)
-    )
+    known = contact_store.get_many(rt, (c.new.email for c in changes if writes_anything(c)))
     return [_with_contact(c, known.get(c.new.email), rt.now()) for c in changes]
 
 
 def _change(rt: Runtime, seen: SubscriptionRecord | None, row: Row) -> Change:
     upserted = upsert(seen, row.given, rt.settings, rt.now())
     verdict = None if row.verdict == "invalid" and upserted.subscription.confirmed else row.verdict
-    return Change(upserted.result, seen, upserted.subscription, row.given, verdict)
+    return Change(upserted.result, seen, upserted.subscription, row.given, verdict, row.opted_out)
 
 
 def _with_contact(change: Change, contact: Contact | None, now: datetime) -> Change:
-    if contact and contact.erased_at:
-        return replace(change, outcome="erased", verdict=None)
-    if contact and change.verdict and not import_verdict(contact, change.verdict, now):
-        return replace(change, verdict=None)
+    if contact is None:
+        return change
+    if contact.erased_at:
+        return replace(change, outcome="erased", verdict=None, opts_out=False)
+    if change.verdict and not import_verdict(contact, change.verdict, now):
+        change = replace(change, verdict=None)
+    if change.opts_out and CATEGORY in contact.opted_out:
+        change = replace(change, opts_out=False)
     return change

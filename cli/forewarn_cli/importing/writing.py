@@ -6,7 +6,8 @@ from functools import partial
 
 from forewarn.adapters import contact_store, table
 from forewarn.adapters.runtime import Runtime, batched
-from forewarn.domain.contact import Contact, import_verdict
+from forewarn.domain.contact import Contact, import_verdict, opt_out
+from forewarn.domain.reminders import CATEGORY
 from forewarn.usecases.upsert import Previewed, upsert
 from forewarn_cli.importing.changes import Change, Outcome, writes_subscription
 from forewarn_cli.importing.planning import Plan, changes_of, plan_import
@@ -40,7 +41,11 @@ def _with_contacts(rt: Runtime, changes: Iterable[Change]) -> Iterator[tuple[Cha
 
 def _apply(rt: Runtime, work: tuple[Change, Contact]) -> tuple[Change, Outcome]:
     change, contact = work
-    # The verdict goes first: once the subscription is there, the scan may pay for a check.
+    # The contact goes first: once the subscription is there, the scan may check and mail it.
+    if change.opts_out:
+        contact_store.change(
+            rt, change.new.email, partial(opt_out, category=CATEGORY, now=rt.now())
+        )
     if change.verdict:
         update = partial(import_verdict, result=change.verdict, now=rt.now())
         contact_store.change(rt, change.new.email, update)

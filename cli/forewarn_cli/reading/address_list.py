@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from itertools import islice
 
+from forewarn.domain.cells.text import fold, read_address, read_flag
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import quote
-from forewarn_cli.reading.cells import read_address, read_flag
 from forewarn_cli.reading.formats.table import Cells, Reject, Table, good_cells
-from forewarn_cli.reading.headers import candidates, column_for, fold, listed, only
+from forewarn_cli.reading.headers import candidates, column_for, listed, only
+from forewarn_cli.reading.opt_outs import BOUNCE_WORD, COMPLAINT_WORD, opt_out_columns, read_opt_out
 from forewarn_cli.reading.options import ReadOptions
 from forewarn_cli.reading.rows import is_remark
 from forewarn_cli.reading.tables import names_an_address, open_table
+from forewarn_cli.reading.unread import says_yes
 
 SAMPLE = 200  # rows that are looked at to find the addresses
 # A column with such a name may say that only some of the rows are meant.
@@ -21,7 +25,15 @@ _STATUS_HEADERS = re.compile(
     f"{_NEGATIVE_HEADERS.pattern}|subscribed|opt(ed)?in$|consent|status|state$|event"
 )
 # These differ from row to row in any list. What matters is whether a row has one.
-_DETAIL = re.compile("(at|on|id|code|reason|count)$|date|time|campaign")
+_DETAIL = re.compile("(at|on|id|code|reason|other|count)$|date|time|campaign")
+_KINDS = {"bounce": BOUNCE_WORD, "complaint": COMPLAINT_WORD}
+_KIND_HEADERS = {
+    "bounce": re.compile("bounce|^clean(ed|time|date|campaign)|undeliverable"),
+    "complaint": re.compile("complain|spamreport|abuse"),
+}
+_CAUSE_HEADERS = re.compile("status|state|event|type|reason|cause")
+
+RowTest = Callable[[Sequence[str]], bool]
 
 
 @dataclass(frozen=True)
@@ -29,13 +41,15 @@ class Choice:
     column: str | None = None
     where: Sequence[str] = ()  # each COLUMN=VALUE
     every_row: bool = False
+    kind: str | None = None  # what --as says that the list is
+    lift: bool = False
 
 
 @dataclass
 class AddressList:
     addresses: dict[str, None] = field(default_factory=dict)  # each once, in the file's order
     refused: list[Reject] = field(default_factory=list)
-    left_out: int = 0  # by --where
+    left_out: int = 0  # by --where, or by a column of opt-outs
 
 
 def read_addresses(path: str, options: ReadOptions, choice: Choice) -> AddressList:
@@ -44,15 +58,24 @@ def read_addresses(path: str, options: ReadOptions, choice: Choice) -> AddressLi
         table, header = _with_header(opened)
         place = _address_column(table, header, choice.column)
         tests = [_test(header, condition) for condition in choice.where]
+        opt_outs = opt_out_columns(header)
         if not tests and not choice.every_row:
-            _refuse_mixed_list(table, header, place)
+            if opt_outs and choice.kind in (None, "opt-out") and not choice.lift:
+                tests = [partial(_has_opted_out, opt_outs)]
+            else:
+                _refuse_mixed_list(table, header, place)
+        if choice.kind is None:
+            _refuse_other_kinds(table, header, place, tests)
         for entry in table.rows():
             if isinstance(entry, Reject):
                 found.refused.append(entry)
             else:
                 _add(found, entry, header, place, tests)
     if not found.addresses and found.left_out:
-        raise BadInput(f"none of the {found.left_out:,} rows matches --where")
+        if choice.where:
+            raise BadInput(f"none of the {found.left_out:,} rows matches --where")
+        name = quote(header[opt_outs[0]])
+        raise BadInput(f"no row has opted out, by {name}; to take them all, pass --every-row")
     return found
 
 
@@ -110,13 +133,45 @@ def _refuse_mixed_list(table: Table, header: Sequence[str], address_at: int) -> 
             )
 
 
+def _has_opted_out(columns: Sequence[int], cells: Sequence[str]) -> bool:
+    return any(read_opt_out(_cell(cells, place)) for place in columns)
+
+
+def _refuse_other_kinds(
+    table: Table, header: Sequence[str], address_at: int, tests: Sequence[RowTest]
+) -> None:
+    """A bounce that is stored as an opt-out would still be sent all other mail."""
+    opt_outs, names = opt_out_columns(header), [fold(name) for name in header]
+    for _, cells in good_cells(table):
+        with suppress(BadInput):  # such a row is refused later
+            is_taken = "@" in _cell(cells, address_at) and all(test(cells) for test in tests)
+            if not is_taken or _has_opted_out(opt_outs, cells):
+                continue
+        for place, (name, cell) in enumerate(zip(names, cells, strict=False)):
+            if place != address_at and (kind := _kind_of(name, cell)):
+                raise BadInput(
+                    f"the column {quote(header[place])} holds {quote(cell)}, so this looks like "
+                    f"a list of {kind}s; say which with --as {kind} or --as opt-out"
+                )
+
+
+@lru_cache(1 << 12)
+def _kind_of(name: str, cell: str) -> str | None:
+    for kind, word in _KINDS.items():
+        if _KIND_HEADERS[kind].search(name) and says_yes(cell):
+            return kind
+        if _CAUSE_HEADERS.search(name) and word.fullmatch(fold(cell)):
+            return kind
+    return None
+
+
 def _wants_mail(column: str, meaning: bool | str) -> bool:
     if isinstance(meaning, bool):
         return meaning != bool(_NEGATIVE_HEADERS.search(fold(column)))
     return meaning in ("active", "subscribed", "delivered")
 
 
-def _test(header: Sequence[str], condition: str) -> Callable[[Sequence[str]], bool]:
+def _test(header: Sequence[str], condition: str) -> RowTest:
     name, sign, text = condition.partition("=")
     if not sign:
         raise BadInput(f"--where takes COLUMN=VALUE, or COLUMN=* for any, not {quote(condition)}")
@@ -131,7 +186,7 @@ def _add(
     entry: Cells,
     header: Sequence[str],
     place: int,
-    tests: Sequence[Callable[[Sequence[str]], bool]],
+    tests: Sequence[RowTest],
 ) -> None:
     line, cells = entry
     if is_remark(cells, header):
@@ -139,13 +194,16 @@ def _add(
     if "".join(cells[len(header) :]).strip() and (tests or "@" in "".join(cells[len(header) :])):
         reason = f"has {len(cells)} cells under {len(header)} headers; is a separator not quoted?"
         found.refused.append(Reject(line, None, reason, None, cells))
-    elif not all(test(cells) for test in tests):
-        found.left_out += 1
-    else:
-        try:
+        return
+    column = None
+    try:
+        if all(test(cells) for test in tests):
+            column = header[place]
             found.addresses[read_address(_cell(cells, place))] = None
-        except BadInput as error:
-            found.refused.append(Reject(line, header[place], str(error), None, cells))
+        else:
+            found.left_out += 1
+    except BadInput as error:
+        found.refused.append(Reject(line, column, str(error), None, cells))
 
 
 def _meaning(cell: str) -> bool | str:

@@ -1,43 +1,79 @@
 """Which column gives which field: by the flags first, then a known export, then the names."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
+from forewarn.domain.cells.records import EXTRA
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import PARSERS
 from forewarn_cli.reading import headers
-from forewarn_cli.reading.formats.table import HEADER_WITHIN, MAX_COLUMNS, Reject, Table
+from forewarn_cli.reading.derivations import COMMON, TWO_DATES, Derivation
+from forewarn_cli.reading.formats.table import (
+    HEADER_WITHIN,
+    MAX_COLUMNS,
+    Cells,
+    Reject,
+    Table,
+    good_cells,
+)
 from forewarn_cli.reading.layouts import Layout, recognise
-from forewarn_cli.reading.options import ReadOptions
+from forewarn_cli.reading.opt_outs import opt_out_columns
+from forewarn_cli.reading.options import OPTED_OUT, ReadOptions
 
 REQUIRED = ("email", "expires_at")
+# These only add to the wording, so a column that cannot be read is left out and costs no row.
+OPTIONAL = (
+    *("trial", "trial_end", "payment_failed", "item", "cancel_url"),
+    *("amount", "currency", "interval", "interval_count"),
+)
 # In a known export, a column of another name means what its vendor means by it. These are safe.
 _ADDED_BY_HAND = (
-    "name",
-    "plan",
-    "timezone",
-    "locale",
-    "renew_url",
-    "confirmed",
-    "last_reminded_at",
+    *("name", "plan", "timezone", "locale", "renew_url", "confirmed", "last_reminded_at"),
+    *("item", "cancel_url", "currency"),
 )
+_ALWAYS_EXPORTED = PARSERS.keys() - set(OPTIONAL)
+
+Found = dict[str, list[int]]  # by field or input, the columns that could give it
 
 
 @dataclass(frozen=True)
 class Columns:
     header: Sequence[str]
-    places: Mapping[str, int]  # by field, or by input of the layout
+    places: Mapping[str, int]  # by field, or by input of a derivation
     layout: Layout | None
-    derived: Mapping[str, Sequence[str]]  # the fields that the layout works out, from which inputs
+    derivations: Sequence[Derivation]  # each with only the fields and inputs that this file has
+    optional: Sequence[str]  # the keys of `places` that no flag asked for, and that can be spared
+    accounted_for: Collection[int]  # the columns that are read, or knowingly not
+    own_format: bool  # Forewarn's own JSON, which must come back as it went out
+    notes: Sequence[str]
+
+
+def inputs_of(columns: Columns, field: str) -> list[str]:
+    """The keys of `places` that a field comes from."""
+    keys = [field] if field in columns.places else []
+    for derivation in columns.derivations:
+        keys += derivation.inputs.get(field, ())
+    return [key for key in keys if key in columns.places]
+
+
+def person_rows(table: Table, columns: Columns) -> Iterator[Cells]:
+    """The rows that have an address, padded to the header's width."""
+    width, email_at = len(columns.header), columns.places.get("email")
+    for line, cells in good_cells(table):
+        cells += [""] * (width - len(cells))
+        if email_at is None or "@" in cells[email_at]:
+            yield line, cells
 
 
 def is_header(options: ReadOptions, cells: Sequence[str]) -> bool:
     if any("@" in cell and " " not in cell.strip() for cell in cells):
         return False
     names = [cell.strip() for cell in cells]
-    found = headers.candidates(names)
+    found = set(headers.candidates(names))
+    if "next_payment" in found:
+        found.add("expires_at")
 
     def has(field: str) -> bool:
         if wanted := options.maps.get(field):
@@ -48,39 +84,117 @@ def is_header(options: ReadOptions, cells: Sequence[str]) -> bool:
     return all(map(has, REQUIRED)) or recognise(names) is not None
 
 
-def choose_columns(table: Table, options: ReadOptions) -> Columns:
+def choose_columns(table: Table, options: ReadOptions, without: Collection[str] = ()) -> Columns:
+    """`without` names optional keys whose columns have turned out to be of no use."""
     header = table.header or _likeliest_header(table, options)
     if len(header) > MAX_COLUMNS:
         raise BadInput(f"the file has more than {MAX_COLUMNS:,} columns")
-    settled = options.maps.keys() | options.sets.keys()
     mapped = {field: name for field, name in options.maps.items() if name}
     chosen = {f: headers.column_for(header, name, f"--map {f}=") for f, name in mapped.items()}
+    ignored = {headers.column_for(header, name, "--ignore ") for name in options.ignore}
+    taken = ignored | {chosen[field] for field in REQUIRED if field in chosen}
+    settled = options.maps.keys() | options.sets.keys()
+    own_format = table.keyed and _ALWAYS_EXPORTED <= set(header) <= {*PARSERS, OPTED_OUT}
+
     layout = recognise(header)
-    derived: dict[str, Sequence[str]] = {}
     if layout:
-        found = {key: headers.columns_named(header, name) for key, name in layout.columns.items()}
-        for field, inputs in layout.derived.items():
-            if field not in settled and (present := [key for key in inputs if found[key]]):
-                derived[field] = present
-        needed = {key for inputs in derived.values() for key in inputs}
-        found = {k: places for k, places in found.items() if places and k in {*PARSERS, *needed}}
-        for field in _ADDED_BY_HAND:
-            if field not in derived and (places := headers.columns_named(header, field)):
-                found[field] = places
+        found = _in_layout(layout, _blanked(header, ignored))
     else:
-        taken = {index for field, index in chosen.items() if field in REQUIRED}
-        found = headers.candidates(["" if i in taken else n for i, n in enumerate(header)])
-    places_of = {
-        k: headers.only(at, header, f"--map {k}=") for k, at in found.items() if k not in settled
+        found = _by_name(_blanked(header, taken), settled)
+    found = {key: at for key, at in found.items() if key not in settled and key not in without}
+    places, notes = _one_column_each(found, header)
+    optional = [key for key in places if key in (*OPTIONAL, "member_id") and not own_format]
+    if "member_id" in places:
+        places["id"] = places.pop("member_id")
+    places |= chosen
+    known = {*places.values(), *ignored}
+    if layout:
+        known.update(*_in_layout(layout, header).values())
+    if "status" in places and not own_format:
+        places["state"] = places["status"]
+    opt_outs = opt_out_columns(_blanked(header, taken))
+    if OPTED_OUT not in settled:
+        places |= {f"{OPTED_OUT}#{at}": at for at in opt_outs}
+
+    derivations = _derivations(layout, places, options)
+    inputs = {key for each in derivations for keys in each.inputs.values() for key in keys}
+    places = {
+        key: at
+        for key, at in places.items()
+        if key in PARSERS or key in inputs or key.startswith((EXTRA, OPTED_OUT))
     }
-    places_of |= chosen
+    optional = [key for key in optional if key in places or key == "member_id"]
+    columns = Columns(
+        header, places, layout, derivations, optional, {*known, *opt_outs}, own_format, notes
+    )
     for field in REQUIRED:
-        if field not in {*places_of, *derived, *options.sets}:
+        if not inputs_of(columns, field) and field not in options.sets:
             raise BadInput(
                 f"no column gives {field}; name one with --map {field}=COLUMN. "
                 f"The columns are {headers.listed(header)}"
             )
-    return Columns(header, places_of, layout, derived)
+    return columns
+
+
+def _blanked(header: Sequence[str], places: Collection[int]) -> list[str]:
+    return ["" if place in places else name for place, name in enumerate(header)]
+
+
+def _in_layout(layout: Layout, header: Sequence[str]) -> Found:
+    found = {key: headers.columns_named(header, name) for key, name in layout.columns.items()}
+    for field in _ADDED_BY_HAND:
+        is_derived = any(found.get(key) for key in layout.derivation.inputs.get(field, ()))
+        if not is_derived and (places := headers.columns_named(header, field)):
+            found[field] = places
+    return {key: places for key, places in found.items() if places}
+
+
+def _by_name(header: Sequence[str], settled: Collection[str]) -> Found:
+    found = headers.candidates(header)
+    if "id" in found or "id" in settled:
+        found.pop("member_id", None)
+    if "expires_at" in settled:
+        found.pop("next_payment", None)
+    elif "next_payment" in found and "expires_at" in found:
+        found["end"] = found.pop("expires_at")
+    elif "next_payment" in found:
+        found["expires_at"] = found.pop("next_payment")
+    elif "expires_at" not in found:
+        found.pop("cancel_at", None)
+    return found
+
+
+def _one_column_each(found: Found, header: Sequence[str]) -> tuple[dict[str, int], list[str]]:
+    places, notes = {}, []
+    for key, candidates in found.items():
+        field = {"end": "expires_at", "next_payment": "expires_at", "member_id": "id"}.get(key, key)
+        try:
+            places[key] = headers.only(candidates, header, f"--map {field}=")
+        except BadInput as error:
+            if key not in (*OPTIONAL, "member_id"):
+                raise
+            notes.append(f"No {field} is read: {error}.")
+    return places, notes
+
+
+def _derivations(
+    layout: Layout | None, places: Mapping[str, int], options: ReadOptions
+) -> list[Derivation]:
+    # --map and --set win, except that a mapped interval is still split into its two fields.
+    settled = {*options.maps, *options.sets} - {"interval", "interval_count"}
+    available = {*places, *(options.sets.keys() & {"interval"})}
+    if "amount" not in places:
+        settled.add("amount")  # a derivation can only withhold one
+    active = []
+    for derivation in (layout.derivation if layout else TWO_DATES, *COMMON):
+        inputs = {}
+        for field, keys in derivation.inputs.items():
+            present = [key for key in keys if key in available]
+            if present and field not in settled and (derivation.overrides or field not in places):
+                inputs[field] = present
+        if inputs:
+            active.append(replace(derivation, inputs=inputs))
+    return active
 
 
 def _likeliest_header(table: Table, options: ReadOptions) -> list[str]:

@@ -1,9 +1,9 @@
 """The names that people give to columns."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
+from forewarn.domain.cells.text import fold
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import quote
 
@@ -20,10 +20,25 @@ def _dated(stems: str, owners: Sequence[str] = ("",)) -> str:
     return " ".join(name for name in names if name != "expired")  # that one holds yes or no
 
 
-# Each field's names, best first; the field's own name comes before them all. Two columns of the
-# same rank are a question for the user.
+def _numbered(owners: str) -> str:
+    return " ".join(
+        owner + tail for owner in owners.split() for tail in ("no", "nr", "number", "id")
+    )
+
+
+def _priced(stems: str) -> str:
+    units = ("", "cents", "incents", "pence", "minor", "minorunits", "usd", "eur", "gbp")
+    return " ".join(stem + unit for stem in stems.split() for unit in units)
+
+
+# The names of each field or input, best first; its own name comes before them all. Two columns of
+# the same rank are a question for the user.
 _RANKS = {
     "id": ("subscriptionid subscriptionnumber subid",),
+    "member_id": (
+        _numbered("member membership subscriber"),
+        "subscriptionno " + _numbered("contract"),
+    ),
     "email": (
         "emailaddress emailaddr mail mailaddress emailadresse emailid courriel correo "
         "customeremail useremail memberemail subscriberemail contactemail billingemail "
@@ -34,8 +49,11 @@ _RANKS = {
         _dated(_ENDINGS, _OWNERS) + " dateofexpiry dateofexpiration dateexpires expdate "
         "validuntil validto validthrough validthru validtill paiduntil paidthrough activeuntil "
         "ablaufdatum gultigbis dateexpiration datedexpiration vencimiento fechadevencimiento",
-        _dated("nextbilling nextpayment renewaldue contractend accessexpires"),
+        _dated("renewaldue contractend accessexpires"),
     ),
+    "next_payment": (_dated("nextbilling nextpayment"), _dated("nextcharge nextinvoice")),
+    "cancel_at_period_end": ("cancelsatperiodend",),
+    "cancel_at": ("cancelsat cancelon cancelson",),
     "confirmed": ("emailconfirmed isconfirmed verified emailverified isverified",),
     "name": (
         "fullname customername membername subscribername contactname displayname clientname",
@@ -50,16 +68,23 @@ _RANKS = {
     "started_at": (_dated("termstart periodstart currentperiodstart"), _dated("start started")),
     "last_reminded_at": (_dated("lastreminded lastreminder reminded") + " lastremindersent",),
     "updated_at": (_dated("updated lastupdated modified lastmodified"),),
+    "trial": ("istrial intrial ontrial trialing istrialing",),
+    "payment_failed": ("lastpaymentfailed failedpayment pastdue ispastdue",),
+    "item": ("itemname", "domain domainname"),
+    "amount": (
+        _priced("renewalamount renewalprice renewalfee nextamount nextpaymentamount"),
+        _priced("recurringamount recurringtotal subscriptionfee membershipfee amount"),
+        _priced("price fee dues"),
+    ),
+    "currency": ("currencycode",),
+    "interval": ("billinginterval billingperiod billingcycle billingfrequency", "frequency"),
+    "interval_count": ("billingintervalcount",),
+    "cancel_url": ("cancellationurl cancellink cancellationlink",),
     "source": (),
     "fields": (),
 }
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|[\W_](?:utc|gmt)\W*$", re.IGNORECASE)
 _NUMBER = re.compile(r"#([1-9]\d{0,3})")
-
-
-def fold(name: str) -> str:
-    """A name without its case, accents, spaces or punctuation."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name[:200]).casefold()))
 
 
 _KNOWN = {
@@ -70,12 +95,16 @@ _KNOWN = {
 } | {fold(field): (field, 0) for field in _RANKS}
 
 
+def without_asides(name: str) -> str:
+    return _ASIDE.sub("", name[:200])
+
+
 def candidates(header: Sequence[str]) -> dict[str, list[int]]:
     """For each field that the header names, the columns with the best name for it."""
     found: dict[str, dict[tuple[int, bool], list[int]]] = {}
     for index, name in enumerate(header):
         plain = _KNOWN.get(fold(name))
-        if known := plain or _KNOWN.get(fold(_ASIDE.sub("", name[:200]))):
+        if known := plain or _KNOWN.get(fold(without_asides(name))):
             found.setdefault(known[0], {}).setdefault((known[1], not plain), []).append(index)
     return {field: ranked[min(ranked)] for field, ranked in found.items()}
 

@@ -1,32 +1,27 @@
-"""The exports that are recognised by their headers, and what their columns mean.
-
-Column names are given folded. A key that is not a subscription's field is an input for `derive`.
-"""
+"""The exports that are recognised by their headers. Column names are given folded."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from forewarn.domain.cells.statuses import meanings, status_word
+from forewarn.domain.cells.text import fold, read_flag, read_id, read_text, trimmed
 from forewarn.domain.errors import BadInput
-from forewarn.domain.values import in_utc, quote
-from forewarn_cli.reading.cells import meanings, read_flag, read_id, read_text, trimmed
-from forewarn_cli.reading.headers import fold
-
-Values = Mapping[str, Any]
-DATE_INPUTS = ("next_payment", "end")
+from forewarn.domain.values import quote
+from forewarn_cli.reading.derivations import Derivation, Values, pays_first
 
 
 @dataclass(frozen=True)
 class Layout:
     name: str
     signature: str  # the columns that it is known by
-    columns: Mapping[str, str]
-    derive: Callable[[Values], dict[str, Any]]
-    derived: Mapping[str, Sequence[str]]  # each field that `derive` may give, and from what
+    columns: Mapping[str, str]  # by field or input
+    derivation: Derivation
     statuses: Mapping[str, str] = field(default_factory=dict)
     zone: str | None = None  # of times that name none
     home: str | None = None  # where its abbreviations of zones come from
+    second_address: str | None = None  # for rows whose first is empty
 
 
 def _rebilling(cell: str) -> bool:
@@ -39,8 +34,11 @@ def _rebilling(cell: str) -> bool:
 
 
 INPUT_PARSERS: Mapping[str, Callable[[str], Any]] = {
-    "state": fold,
-    "stopping": read_flag,
+    "state": status_word,
+    "cancel_at_period_end": read_flag,
+    "manual": read_flag,
+    "quantity": trimmed,
+    "coupon": trimmed,
     "renewing": read_flag,
     "rebilling": _rebilling,
     "price": read_text,
@@ -58,18 +56,20 @@ def _stripe(row: Values) -> dict[str, Any]:
     plan, product = row.get("price"), row.get("product")
     if not plan or (product and _STRIPE_KEY.fullmatch(plan) and not _STRIPE_KEY.fullmatch(product)):
         plan = product
-    return {"auto_renew": not row.get("stopping"), "plan": plan}
+    # The export has the price of one unit, which is not always what will be charged.
+    is_charged = row.get("quantity", "") in ("", "1", "1.0") and not row.get("coupon")
+    return {"plan": plan} if is_charged else {"plan": plan, "amount": ""}
 
 
 def _woocommerce(row: Values) -> dict[str, Any]:
     payment = row.get("next_payment")
-    stopping = row.get("stopping") or row.get("state", "").endswith("pendingcancel")
+    stopping = row.get("manual") or row.get("state", "").endswith("pendingcancel")
     return {"expires_at": payment or row.get("end"), "auto_renew": bool(payment) and not stopping}
 
 
 def _paid_memberships(row: Values) -> dict[str, Any]:
     payment, end = row.get("next_payment"), row.get("end")
-    renews = bool(payment and (not end or in_utc(payment) < in_utc(end)))
+    renews = pays_first(row)
     person, level = row.get("person"), row.get("level")
     return {
         "id": f"{person}:{level}" if person and level else person,
@@ -93,6 +93,33 @@ def _home_made(row: Values) -> dict[str, Any]:
 
 
 _WOO = meanings("active pendingcancel", "onhold cancelled expired pending switched trash")
+_DATES = ["next_payment", "end"]
+_WOOCOMMERCE = Layout(
+    name="WooCommerce",
+    signature="subscriptionid subscriptionstatus billingemail nextpaymentdate enddate",
+    columns={
+        "id": "subscriptionid",
+        "email": "billingemail",
+        "name": "billingfirstname",
+        "status": "subscriptionstatus",
+        "next_payment": "nextpaymentdate",
+        "end": "enddate",
+        "manual": "requiresmanualrenewal",
+        "trial_end": "trialenddate",
+        "amount": "ordertotal",
+        "currency": "ordercurrency",
+        "interval": "billingperiod",
+        "interval_count": "billinginterval",
+    },
+    derivation=Derivation(
+        {"expires_at": _DATES, "auto_renew": ["next_payment", "manual", "state"]},
+        _woocommerce,
+        overrides=True,
+    ),
+    statuses=_WOO | {f"wc{word}": status for word, status in _WOO.items()},
+    zone="UTC",
+    second_address="customeremail",
+)
 
 LAYOUTS = (
     Layout(
@@ -107,33 +134,30 @@ LAYOUTS = (
             "status": "status",
             "started_at": "currentperiodstartutc",
             "expires_at": "currentperiodendutc",
-            "stopping": "cancelatperiodend",
+            "cancel_at_period_end": "cancelatperiodend",
+            "cancel_at": "cancelatutc",
+            "amount": "amount",
+            "currency": "currency",
+            "interval": "interval",
+            "interval_count": "intervalcount",
+            "quantity": "quantity",
+            "coupon": "coupon",
         },
-        derive=_stripe,
-        derived={"auto_renew": ["stopping"], "plan": ["price", "product"]},
+        derivation=Derivation(
+            {"plan": ["price", "product"], "amount": ["quantity", "coupon"]},
+            _stripe,
+            overrides=True,
+        ),
         statuses=meanings(
             "active trialing pastdue",
             "canceled cancelled unpaid paused incomplete incompleteexpired ended",
         ),
         zone="UTC",
     ),
-    Layout(
-        name="WooCommerce",
-        signature="subscriptionid subscriptionstatus billingemail nextpaymentdate enddate",
-        columns={
-            "id": "subscriptionid",
-            "email": "billingemail",
-            "name": "billingfirstname",
-            "status": "subscriptionstatus",
-            "state": "subscriptionstatus",
-            "next_payment": "nextpaymentdate",
-            "end": "enddate",
-            "stopping": "requiresmanualrenewal",
-        },
-        derive=_woocommerce,
-        derived={"expires_at": DATE_INPUTS, "auto_renew": ["next_payment", "stopping", "state"]},
-        statuses=_WOO | {f"wc{word}": status for word, status in _WOO.items()},
-        zone="UTC",
+    _WOOCOMMERCE,
+    # The layout that it imports, which has no ids.
+    replace(
+        _WOOCOMMERCE, signature="customeremail billingemail subscriptionstatus nextpaymentdate"
     ),
     Layout(
         name="Paid Memberships Pro",
@@ -146,9 +170,15 @@ LAYOUTS = (
             "plan": "membership",
             "next_payment": "nextpaymentdate",
             "end": "expires",
+            "amount": "billingamount",
+            "interval": "cycleperiod",
+            "interval_count": "cyclenumber",
         },
-        derive=_paid_memberships,
-        derived={"id": ["person", "level"], "expires_at": DATE_INPUTS, "auto_renew": DATE_INPUTS},
+        derivation=Derivation(
+            {"id": ["person", "level"], "expires_at": _DATES, "auto_renew": _DATES},
+            _paid_memberships,
+            overrides=True,
+        ),
     ),
     Layout(
         name="Recurly",
@@ -158,13 +188,18 @@ LAYOUTS = (
             "email": "email",
             "plan": "planname",
             "status": "state",
-            "state": "state",
             "renewing": "autorenew",
             "next_payment": "currentperiodendsat",
             "end": "expiresat",
+            "trial_end": "trialendsat",
+            "amount": "totalrecurringamount",
+            "currency": "currency",
         },
-        derive=_recurly,
-        derived={"expires_at": ["end", "next_payment"], "auto_renew": ["renewing", "state", "end"]},
+        derivation=Derivation(
+            {"expires_at": ["end", "next_payment"], "auto_renew": ["renewing", "state", "end"]},
+            _recurly,
+            overrides=True,
+        ),
         statuses=meanings(
             "active canceled cancelled intrial live pastdue", "expired failed paused future"
         ),
@@ -180,9 +215,15 @@ LAYOUTS = (
             "plan": "productname",
             "expires_at": "expiresat",
             "rebilling": "status",
+            "amount": "total",
+            "interval": "periodtype",
+            "interval_count": "period",
         },
-        derive=lambda row: {"auto_renew": row.get("rebilling")},
-        derived={"auto_renew": ["rebilling"]},
+        derivation=Derivation(
+            {"auto_renew": ["rebilling"]},
+            lambda row: {"auto_renew": row.get("rebilling")},
+            overrides=True,
+        ),
         zone="UTC",
     ),
     Layout(
@@ -197,8 +238,7 @@ LAYOUTS = (
             "checked": "checked",
             "valid": "valid",
         },
-        derive=_home_made,
-        derived={"verdict": ["checked", "valid"]},
+        derivation=Derivation({"verdict": ["checked", "valid"]}, _home_made, overrides=True),
     ),
 )
 

@@ -2,17 +2,18 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
 import typer
 
+from forewarn.domain.cells.records import EXTRA
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import MAX_FIELDS, PARSERS, parse_fields
 from forewarn.domain.values import one_of, optional, parse_keys, parse_timezone, quote
 
-EXTRA = "fields."  # what the name of a value for templates begins with
+OPTED_OUT = "opted_out"  # not a field of the subscription, but it can be mapped like one
 
 
 def _option(flag: str, metavar: str, text: str) -> typer.models.OptionInfo:
@@ -43,6 +44,9 @@ class ReadOptions:
     statuses: Mapping[str, str] = field(default_factory=dict)
     sheet: str | None = None
     encoding: str | None = None
+    ignore: Sequence[str] = ()
+    decimal_mark: str | None = None
+    latest_term: bool = False
 
 
 def read_options(
@@ -71,6 +75,20 @@ def read_options(
     ] = None,
     sheet: SheetOption = None,
     encoding: EncodingOption = None,
+    ignore: Annotated[
+        list[str] | None, _option("--ignore", "COLUMN", "Do not read this column, or ask about it.")
+    ] = None,
+    decimal_mark: Annotated[
+        str | None, _option("--decimal-mark", ".|,", "The decimal mark of amounts such as 1.234.")
+    ] = None,
+    latest_term: Annotated[
+        bool,
+        _option(
+            "--latest-term",
+            "",
+            "Of one address and plan's consecutive terms, end all but the last.",
+        ),
+    ] = False,
 ) -> ReadOptions:
     """Options from the flags as they were typed."""
     mapped = _by_field("--map", [*(maps or ()), *map(_as_map, fields or ())])
@@ -82,12 +100,25 @@ def read_options(
     meanings = _pairs("--status", statuses or ())
     if not set(meanings.values()) <= {"active", "ended"}:
         raise BadInput("--status takes WORD=active or WORD=ended")
-    checked = parse_keys(
-        {"--date-order": date_order and date_order.lower(), "--times-in": times_in},
-        {"--date-order": optional(one_of("dmy", "mdy")), "--times-in": optional(parse_timezone)},
+    return ReadOptions(
+        maps=mapped,
+        sets=fixed,
+        date_order=_checked(
+            "--date-order", date_order and date_order.lower(), one_of("dmy", "mdy")
+        ),
+        times_in=_checked("--times-in", times_in, parse_timezone),
+        statuses=meanings,
+        sheet=sheet,
+        encoding=encoding and _codec(encoding),
+        ignore=ignore or (),
+        decimal_mark=_checked("--decimal-mark", decimal_mark, one_of(".", ",")),
+        latest_term=latest_term,
     )
-    order, zone = checked.values()
-    return ReadOptions(mapped, fixed, order, zone, meanings, sheet, encoding and _codec(encoding))
+
+
+def _checked(flag: str, value: str | None, parse: Callable[[str], str]) -> str | None:
+    checked: str | None = parse_keys({flag: value or None}, {flag: optional(parse)})[flag]
+    return checked
 
 
 def _as_map(flag: str) -> str:
@@ -113,7 +144,7 @@ def _by_field(flag: str, typed: Iterable[str]) -> dict[str, str]:
     for name in pairs:
         if name.startswith(EXTRA):
             parse_keys({flag: {name.removeprefix(EXTRA): None}}, {flag: parse_fields})
-        elif name not in PARSERS:
+        elif name not in PARSERS and (flag, name) != ("--map", OPTED_OUT):
             known = ", ".join(PARSERS)
             raise BadInput(f"{flag}: {quote(name)} is not a field; known: {known}, {EXTRA}NAME")
     return pairs

@@ -13,6 +13,7 @@ from forewarn.domain.subscription import Subscription, as_json
 from forewarn.domain.values import one_line
 from forewarn_cli.output import files
 from forewarn_cli.reading.formats.table import Reject
+from forewarn_cli.reading.options import OPTED_OUT
 from forewarn_cli.reading.rows import Row
 
 _DEFAULTS = as_json(Subscription("", "", None))
@@ -21,8 +22,11 @@ _DEFAULTS = as_json(Subscription("", "", None))
 def json_line(row: Row | Reject) -> str:
     if isinstance(row, Reject):
         return json.dumps(reject_as_json(row))
+    values = _DEFAULTS | row.given
+    if row.opted_out:
+        values[OPTED_OUT] = True
     # With `json` alone, encoding takes as long as all the reading.
-    line = msgspec.json.format(msgspec.json.encode(_DEFAULTS | row.given), indent=0).decode()
+    line = msgspec.json.format(msgspec.json.encode(values), indent=0).decode()
     return line if line.isascii() else json.dumps(json.loads(line))  # escaped for any terminal
 
 

@@ -22,6 +22,7 @@ class Tally:
     good: int = 0
     refused: int = 0
     no_expiry: int = 0
+    opted_out: int = 0
     samples: dict[date, Row] = field(default_factory=dict)  # by expiry, so that they differ
     rejects: list[Reject] = field(default_factory=list)
 
@@ -37,6 +38,7 @@ def tallied(
                 tally.rejects.append(row)
         else:
             tally.good += 1
+            tally.opted_out += row.opted_out
             if (expiry := row.given["expires_at"]) is None:
                 tally.no_expiry += 1
             elif len(tally.samples) < SAMPLES:
@@ -67,6 +69,8 @@ def describe(reading: Reading, tally: Tally) -> Iterator[str]:
     yield from reading.notes
     for expiry, row in tally.samples.items():
         yield f"  line {row.line:,}: {row.given['email']} expires {format_expiry(expiry)}"
+    if tally.opted_out:
+        yield f"Rows whose reader has opted out of reminders: {tally.opted_out:,}."
     never = f" ({tally.no_expiry:,} with no expiry)" if tally.no_expiry else ""
     yield f"Rows: {tally.good:,} good{never}, {tally.refused:,} refused"
     for reject in tally.rejects:

@@ -1,39 +1,17 @@
-"""A first pass over a file, for what no single row can tell: how to read its dates, and which
-ids it repeats."""
+"""A first pass over a file, for what no single row can tell."""
 
 import re
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import time
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
+from forewarn.domain.cells.text import read_address
 from forewarn.domain.errors import BadInput
-from forewarn.domain.values import quote
-from forewarn_cli.reading.cells import zone_named
 from forewarn_cli.reading.columns import Columns
-from forewarn_cli.reading.dates import NO_ZONE, DateRules, split_date
-from forewarn_cli.reading.formats.table import Reject, Table, good_cells
+from forewarn_cli.reading.date_rules import DATE_KEYS, DateHints, note_date
+from forewarn_cli.reading.formats.table import Reject, Table
 from forewarn_cli.reading.headers import candidates, is_repeat
-from forewarn_cli.reading.layouts import DATE_INPUTS
-from forewarn_cli.reading.options import ReadOptions
-
-DATE_KEYS = ("expires_at", "started_at", "last_reminded_at", "updated_at", *DATE_INPUTS)
-_TOO_MANY_FOR_CHANCE = 4  # dates that all could have day and month swapped
-_PADDING = (time(), time(23, 59), time(23, 59, 59))
-_DAY, _TIME = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?"
-# Splitting every instant that a program wrote would take most of the reading time.
-_QUICK_KINDS = re.compile(
-    rf"(?P<certain>\d{{10,13}}|{_DAY}[T ]{_TIME} ?(?:[A-Z]+|[+-][\d:]+)(?<![AP]M))"
-    rf"|(?P<zoneless>{_DAY}[T ]{_TIME})"  # beside which padded ones no longer matter
-)
-_IN_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]| ?[+-])", re.IGNORECASE)
-_ORDER_HINTS = {"dmy": r"\bdd?\W?mm?\W?yy", "mdy": r"\bmm?\W?dd?\W?yy"}
-_FIRST = {"dmy": "day", "mdy": "month"}
-
-Example = tuple[int, str]  # a line, and a cell on it
-DateHints = dict[str, Example]  # the first cell of each kind in one column
 
 
 @dataclass(frozen=True)
@@ -42,16 +20,19 @@ class Survey:
     last_line: int
     trailing_separators: bool  # the rows are wider than the header as a rule
     maybe_repeated: bytes  # for each row, whether another may have its id
+    maybe_renewed: bytes  # and its address, in a file that says when terms start
     hints: Mapping[str, DateHints]
 
 
 def survey(table: Table, columns: Columns, id_of: Callable[[list[str]], str | None]) -> Survey:
     dated = {key: columns.places[key] for key in DATE_KEYS if key in columns.places}
     hints: dict[str, DateHints] = {key: {} for key in dated}
-    hashes = array("q")
+    hashes, addresses = array("q"), array("q")
+    has_terms = "started_at" in dated
     wide = line = 0
     width, email_at = len(columns.header), columns.places.get("email")
     for entry in table.rows():
+        addresses.append(0)
         if isinstance(entry, Reject):
             line = entry.line
             hashes.append(0)
@@ -63,11 +44,18 @@ def survey(table: Table, columns: Columns, id_of: Callable[[list[str]], str | No
             _refuse_another_header(line, cells, columns.header)
         hashes.append(hash(id_of(cells) or 0))
         for key, index in dated.items():
-            quick = _QUICK_KINDS.fullmatch(cells[index])
-            if not quick or quick.lastgroup not in hints[key]:
-                for kind in _kinds(cells[index], table.epoch_1904):
-                    hints[key].setdefault(kind, (line, cells[index]))
-    return Survey(len(hashes), line, wide > len(hashes) * 0.7, _shared(hashes), hints)
+            note_date(hints[key], key, (line, cells[index]), table.epoch_1904)
+        if has_terms and email_at is not None:
+            addresses[-1] = _address_hash(cells[email_at])
+    is_wide = wide > len(hashes) * 0.7
+    return Survey(len(hashes), line, is_wide, _shared(hashes), _shared(addresses), hints)
+
+
+def _address_hash(cell: str) -> int:
+    try:
+        return hash(read_address(cell))
+    except BadInput:
+        return 0
 
 
 def _shared(hashes: Sequence[int]) -> bytes:
@@ -83,121 +71,3 @@ def _refuse_another_header(line: int, cells: Sequence[str], header: Sequence[str
         raise BadInput(
             f"line {line:,} starts another table, with other columns; give each its own file"
         )
-
-
-@lru_cache(1 << 15)
-def _kinds(cell: str, epoch_1904: bool) -> Sequence[str]:
-    try:
-        parts = split_date(cell, epoch_1904)
-    except BadInput:
-        return ()
-    if parts is None:
-        return ()
-    kinds = ["serial"] if parts.serial else []
-    if parts.clock is None or parts.zone:
-        kinds.append("certain")
-    else:
-        kinds.append("padded" if parts.clock.replace(microsecond=0) in _PADDING else "zoneless")
-    dmy, mdy, proves_order = parts.days
-    if not proves_order or (dmy and mdy and dmy != mdy):
-        kinds.append("either")
-    elif dmy != mdy:
-        kinds.append("dmy" if dmy else "mdy")
-    return kinds
-
-
-def choose_date_rules(
-    found: Survey, table: Table, columns: Columns, options: ReadOptions
-) -> tuple[dict[str, DateRules], list[str]]:
-    """The rules for each column of dates and notes on them, or a refusal that names the flag."""
-    hints = dict(found.hints)
-    names = {key: columns.header[columns.places[key]] for key in hints}
-    for key in DATE_KEYS:
-        if key in options.sets:
-            names[key] = f"--set {key}"
-            hints[key] = dict.fromkeys(_kinds(options.sets[key], False), (0, options.sets[key]))
-    order, notes = _choose_order(hints.values(), " ".join(names.values()), options.date_order)
-    layout = columns.layout
-    home = options.times_in or (layout and layout.home)
-    shared = DateRules(order, home=zone_named(home) if home else None, epoch_1904=table.epoch_1904)
-    rules = {}
-    for key, kinds in hints.items():
-        name = quote(names[key])
-        in_utc, exported = _IN_UTC.search(names[key]), layout and layout.zone
-        zone = "UTC" if in_utc else options.times_in or exported
-        resaved = "zoneless" in kinds and (table.workbook or "serial" in kinds)
-        rules[key] = replace(
-            shared,
-            zone=zone_named(zone) if zone else None,
-            midnights=resaved and bool(in_utc or exported),
-        )
-        if table.workbook and order and not options.date_order and key in columns.places:
-            _refuse_half_converted(table, columns.places[key], name, kinds)
-        if "serial" in kinds:
-            notes.append(f"Numbers in {name} such as {kinds['serial'][1]} are spreadsheet dates.")
-        if zone and kinds.keys() & {"zoneless", "padded"}:
-            notes.append(f"Times in {name} are in {zone}.")
-        elif "zoneless" in kinds and "certain" not in kinds:
-            raise BadInput(f"{names[key]}: {_quoted(kinds['zoneless'])} {NO_ZONE}")
-        elif "padded" in kinds and "zoneless" not in kinds:
-            rules[key] = replace(shared, whole_days=True)
-            notes.append(
-                f"Times in {name} only mark the start or end of a day, so they are read as dates "
-                "(--times-in makes them instants)."
-            )
-    return rules, notes
-
-
-def _refuse_half_converted(table: Table, index: int, name: str, kinds: DateHints) -> None:
-    """Excel, expecting the other order, leaves 25/01/2027 as text and swaps 01/02/2027."""
-    text = kinds.get("dmy") or kinds.get("mdy")
-    if not text or "either" in kinds:
-        return
-    cells = (row[index] for _, row in good_cells(table) if index < len(row))
-    days = {cell[:10] for cell in cells if re.match(_DAY, cell)}
-    if len(days) >= _TOO_MANY_FOR_CHANCE and all(int(day[8:]) <= 12 for day in days):
-        raise BadInput(
-            f"{name} mixes text, such as {_quoted(text)}, with dates that all fall on the 1st to "
-            "the 12th, as when a spreadsheet has swapped day and month wherever it could. Give "
-            "the original file, or confirm the dates by giving the text's order with --date-order"
-        )
-
-
-def _choose_order(
-    columns: Iterable[DateHints], names: str, flag: str | None
-) -> tuple[str | None, list[str]]:
-    first: DateHints = {}
-    for hints in columns:
-        first |= {kind: min(seen, first.get(kind, seen)) for kind, seen in hints.items()}
-    proven = [order for order in _FIRST if order in first]
-    if not proven and "either" not in first:
-        return flag, []
-    if flag and proven and flag not in proven:
-        raise BadInput(
-            f"--date-order {flag} cannot be right: {_quoted(first[proven[0]])} "
-            f"has the {_FIRST[proven[0]]} first"
-        )
-    hinted = [order for order, hint in _ORDER_HINTS.items() if re.search(hint, names.lower())]
-    if flag:
-        order, cause = flag, "--date-order says"
-    elif len(proven) == 2:
-        raise BadInput(
-            f"the dates are in both orders: {_quoted(first['dmy'])} has the day first, "
-            f"{_quoted(first['mdy'])} the month. Correct the file, or choose with --date-order "
-            "dmy or mdy to have the rows in the other order refused"
-        )
-    elif proven:
-        order, cause = proven[0], f"{_quoted(first[proven[0]])} shows"
-    elif len(hinted) == 1:
-        order, cause = hinted[0], "the header says"
-    else:
-        raise BadInput(
-            f"nothing in the file tells whether {_quoted(first['either'])} has the day or the "
-            "month first; say which with --date-order dmy or --date-order mdy"
-        )
-    return order, [f"Dates have the {_FIRST[order]} first, as {cause}."]
-
-
-def _quoted(example: Example) -> str:
-    line, cell = example
-    return quote(cell) + (f" on line {line:,}" if line else "")

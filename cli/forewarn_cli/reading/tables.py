@@ -7,6 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import IO
 
+from forewarn.domain.cells.text import fold
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import quote
 from forewarn_cli.reading.formats.delimited import SEPARATORS, delimited_rows, find_separator
@@ -21,7 +22,6 @@ from forewarn_cli.reading.formats.table import (
 )
 from forewarn_cli.reading.formats.text import Text, as_text, encoding_notes, is_open_ended
 from forewarn_cli.reading.formats.unpacking import is_zip, open_bytes
-from forewarn_cli.reading.headers import fold
 from forewarn_cli.reading.options import ReadOptions
 
 

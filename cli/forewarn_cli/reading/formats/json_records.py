@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from itertools import chain, starmap
 from typing import Any
 
+from forewarn.domain.cells.records import as_cell, from_dynamodb, is_dynamodb_item
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import quote
 from forewarn_cli.reading.formats.table import (
@@ -105,7 +106,11 @@ def _fault(error: Exception) -> str:
 
 def _record(line: int, value: Any) -> tuple[int, Any] | Reject:
     if isinstance(value, dict):
-        return line, value
+        item = value.get("Item", value) if len(value) == 1 else value  # as in a table's export
+        try:
+            return line, from_dynamodb(item) if is_dynamodb_item(item) else value
+        except (BadInput, RecursionError) as error:
+            return Reject(line, None, _fault(error))
     if isinstance(value, str) and "@" in value:  # a plain list of addresses
         return line, {"email": value}
     return Reject(line, None, "is not a JSON object")
@@ -174,10 +179,5 @@ def _same(key: str) -> str:
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    if value is None or value != value:  # NaN is how data frames write nothing
-        return NULL
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        return str(int(value))
-    return json.dumps(value)
+    is_nan = value != value  # how data frames write nothing
+    return NULL if value is None or is_nan else as_cell(value)

@@ -22,6 +22,7 @@ from forewarn_cli.reading.formats.unpacking import DAMAGED, size_of, too_large, 
 
 MAX_CELLS = 10_000_000
 MAX_XML = 1_000_000_000
+_SHORT_TEXT = 50
 UNCALCULATED = "#FORMULA!"
 _PLACE = re.compile(r"([A-Za-z]+)([0-9]{1,10})")
 
@@ -42,7 +43,7 @@ class Workbook:
 
 
 def open_workbook(data: IO[bytes]) -> Workbook:
-    limit = min(MAX_XML, unpacked_limit(size_of(data)))
+    limit = _size_limit(data)
     try:
         with zipfile.ZipFile(data) as archive:
             if sum(part.file_size for part in archive.infolist()) > limit:
@@ -74,20 +75,45 @@ def _load(
     data: IO[bytes], book: CalamineWorkbook, name: str, part: str
 ) -> tuple[CalamineSheet, Faults]:
     faults: Faults = {}
-    height = width = 0
+    height = width = characters = 0
+    limit = _size_limit(data)
     try:
-        for row, column, cell in _filled_cells(zipfile.ZipFile(data), part):
+        archive = zipfile.ZipFile(data)
+        shared_lengths = _shared_string_lengths(archive)
+        for row, column, cell in _filled_cells(archive, part):
             height, width = max(height, row + 1), max(width, column + 1)
             if height * width > MAX_CELLS:
                 raise BadInput(f"{name!r} spans more than {MAX_CELLS:,} cells; save it as CSV")
             values = {child.tag.rpartition("}")[2]: child.text for child in cell}
-            if cell.get("t") == "e":
+            if cell.get("t") == "s":  # the file holds such a text once, but memory once per cell
+                characters += shared_lengths.get((values.get("v") or "").strip(), 0)
+                if characters > limit:
+                    raise too_large(limit)
+            elif cell.get("t") == "e":
                 faults.setdefault(row, {})[column] = values.get("v") or UNCALCULATED
             elif "f" in values and not values.get("v") and cell.get("t") != "str":
                 faults.setdefault(row, {})[column] = UNCALCULATED
         return book.get_sheet_by_name(name), faults
     except (CalamineError, ElementTree.ParseError):
         raise BadInput(f"sheet {name!r} is damaged") from None
+
+
+def _size_limit(data: IO[bytes]) -> int:
+    return min(MAX_XML, unpacked_limit(size_of(data)))
+
+
+def _shared_string_lengths(archive: zipfile.ZipFile) -> dict[str, int]:
+    """By index, as a cell writes it. Short ones are left out, as MAX_CELLS bounds their sum."""
+    lengths: dict[str, int] = {}
+    for name in archive.namelist():
+        if name.lower() == "xl/sharedstrings.xml":
+            elements = (element for _, element in ElementTree.iterparse(archive.open(name)))
+            strings = (element for element in elements if element.tag.rpartition("}")[2] == "si")
+            for index, string in enumerate(strings):
+                if (length := sum(map(len, string.itertext()))) > _SHORT_TEXT:
+                    lengths[str(index)] = length
+                string.clear()
+    return lengths
 
 
 def _filled_cells(archive: zipfile.ZipFile, part: str) -> Iterator[tuple[int, int, Element]]:

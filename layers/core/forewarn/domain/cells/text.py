@@ -3,20 +3,13 @@
 import json
 import re
 import unicodedata
-from collections.abc import Mapping
-from datetime import UTC, tzinfo
-from functools import cache
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from forewarn.domain import values
 from forewarn.domain.address import parse_address
 from forewarn.domain.errors import BadInput
 from forewarn.domain.subscription import parse_fields
 from forewarn.domain.values import quote
-from forewarn_cli.output.csv_escape import unguarded
-from forewarn_cli.reading.formats.table import NoValue
-from forewarn_cli.reading.headers import fold
 
 NOTHING = frozenset({"", "-", "--", "\u2013", "\u2014", "n/a", "na", "none", "null", "nan", "\\n"})
 _NO_TEXT = frozenset({"", "NULL", "null", "\\N", "N/A", "n/a", "NaN"})  # Null and Nan are names
@@ -28,19 +21,23 @@ _NAMED_ADDRESS = re.compile(r"[^<>@]*<([^<>]+)>|\"?([^<>\s\"]+)\"? ?<\2>")
 
 _YES = "true t yes y 1 1.0 on x ja j oui si sí sim wahr vrai verdadero ✓ ✔"
 _NO = "false f no n 0 0.0 off nein nee nej non não falsch faux falso"
-_FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys([*_NO.split(), *NOTHING], False)
+FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys([*_NO.split(), *NOTHING], False)
+# Spreadsheets skip leading space, and some take the full-width signs for the plain ones.
+FORMULA = re.compile("'*(?:[\t\r\n]|\\s*[=+\\-@\uff1d\uff0b\uff0d\uff20])")
 
 
-def meanings(active: str, ended: str) -> dict[str, str]:
-    return dict.fromkeys(active.split(), "active") | dict.fromkeys(ended.split(), "ended")
+def fold(name: str) -> str:
+    """A name without its case, accents, spaces or punctuation."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name[:200]).casefold()))
 
 
-# "Cancelled" is left out: some systems mean that it has ended, others that it will not renew.
-STATUSES = meanings(
-    "active current running live trial trialing trialling intrial pastdue nonrenewing empty",
-    "ended expired inactive lapsed terminated closed",
-)
-YES_OR_NO_STATUSES = meanings(" ".join(map(fold, _YES.split())), " ".join(map(fold, _NO.split())))
+def unguarded(text: str) -> str:
+    """Without the apostrophe that guards a formula, or the ="007" that keeps leading zeros."""
+    if text.startswith("'") and FORMULA.match(text):
+        return text[1:]
+    if text.startswith('="') and text.endswith('"') and text.count('"') == 2:
+        return text[2:-1]
+    return text
 
 
 def trimmed(cell: str) -> str:
@@ -51,6 +48,8 @@ def trimmed(cell: str) -> str:
 
 
 def read_address(cell: str) -> str:
+    if cell[-1:].isalpha() and ":" not in cell and cell.isascii() and cell[0] not in "'#":
+        return parse_address(cell)  # nothing to strip, as nearly always
     text = trimmed(cell)
     if not text:
         raise BadInput("is empty")
@@ -85,31 +84,11 @@ def read_text(cell: str) -> str | None:
     return values.parse_text(text)
 
 
-def read_exact_text(cell: str) -> str | None:
-    """For Forewarn's own JSON, which must come back as it went out."""
-    return None if isinstance(cell, NoValue) else values.parse_text(cell)
-
-
-def read_exact_id(cell: str) -> str | None:
-    return values.parse_id(cell) if cell else None
-
-
 def read_flag(cell: str) -> bool:
-    flag = _FLAGS.get(trimmed(cell).lower())
+    flag = FLAGS.get(trimmed(cell).lower())
     if flag is None:
         raise BadInput(f"{quote(cell)} is not yes or no, true or false, 1 or 0")
     return flag
-
-
-def read_status(known: Mapping[str, str], cell: str) -> str:
-    word = "empty" if trimmed(cell).lower() in NOTHING else fold(cell)
-    if (status := known.get(word)) is None:
-        word = word[:30] or "WORD"
-        raise BadInput(
-            f"{quote(cell)} does not say whether the subscription still runs; "
-            f"settle it with --status {word}=active or --status {word}=ended"
-        )
-    return status
 
 
 def read_url(cell: str) -> str | None:
@@ -128,8 +107,6 @@ def read_locale(cell: str) -> str | None:
     text = trimmed(cell)
     if text.lower() in NOTHING:
         return None
-    if len(text) > 3 and text.isalpha():
-        text = _languages().get(text.lower(), text)
     return values.parse_locale(re.sub(r"(?i)\.utf-?8$", "", text))
 
 
@@ -145,14 +122,3 @@ def read_fields(cell: str) -> dict[str, Any]:
 
 def read_extra(cell: str) -> str:
     return values.parse_text(trimmed(cell))
-
-
-def zone_named(name: str) -> tzinfo:
-    return UTC if name == "UTC" else ZoneInfo(name)
-
-
-@cache
-def _languages() -> dict[str, str]:
-    from babel import Locale
-
-    return {name.lower(): code for code, name in Locale("en").languages.items()}

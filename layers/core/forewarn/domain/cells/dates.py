@@ -5,21 +5,26 @@ day and month, the zone) can be settled once for the file.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache, lru_cache
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
+from forewarn.domain.cells.text import NOTHING, trimmed
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import FIRST_YEAR, LAST_YEAR, parse_moment, parse_timezone, quote
-from forewarn_cli.reading.cells import NOTHING, trimmed, zone_named
 
 _NEVER = NOTHING | {"never", "lifetime", "forever", "unlimited", "perpetual", "permanent"}
 _NEVER |= {"no expiry", "no expiration", "never expires", "does not expire", "infinity", "nat"}
 _NEVER |= {"no end date", "no expiry date", "no expiration date", "ongoing", "indefinite", "∞"}
+_NEVER |= {"life", "for life", "life member", "lifetime member", "life membership", "life-time"}
+_NEVER |= {"lifetime membership", "lifelong", "honorary", "indefinitely", "open-ended", "no end"}
 _ZERO = re.compile(r"0(\.0+)?|0000-00-00([ T]00:00(:00)?Z?)?|00[/.]00[/.]0000")
 _END_OF_TIME = 9999
+PAST_FIELDS = ("started_at", "last_reminded_at", "updated_at")
+PADDING = (time(), time(23, 59), time(23, 59, 59))  # times that only fill out a date
 NO_ZONE = "has a time but no zone; name it with --times-in, such as --times-in UTC"
 
 _ISO = re.compile(
@@ -39,13 +44,28 @@ _YEAR_FIRST = re.compile(r"(\d{4})([-/. ]) ?(\d\d?)\2 ?(\d\d?)\.?|(\d{4})()(\d\d
 _YEAR_LAST = re.compile(r"(\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d{4}|\d\d)", re.ASCII)
 _OFFSET = re.compile(r"(?:UTC|GMT)?([+-])([01]?\d):?([0-5]\d)?", re.ASCII)
 _WORDS = re.compile(r"([0-9]+)(?:st|nd|rd|th|er)?|([^\W\d_]+)")
-_LANGUAGES = ("en", "de", "fr", "es", "it", "nl", "pt", "sv", "da", "nb")
+_MONTHS = "january february march april may june july august september october november december"
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 
 # Only abbreviations with one meaning. CST, IST and BST have several.
 _HOURS = {"Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2}
 _HOURS |= {"EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "HST": -10}
 _HOURS |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _HOURS |= {"AKST": -9, "AKDT": -8}
+
+
+class CalendarWords(NamedTuple):
+    months: Mapping[str, int]
+    fillers: Collection[str]  # weekdays, and words such as "of"
+
+
+@cache
+def english_words() -> CalendarWords:
+    months = {"sept": 9}
+    for number, name in enumerate(_MONTHS.split(), 1):
+        months |= {name: number, name[:3]: number}
+    weekdays = [form for name in _WEEKDAYS.split() for form in (name, name[:3])]
+    return CalendarWords(months, {"of", "the", "tues", "thur", "thurs", *weekdays})
 
 
 class Days(NamedTuple):
@@ -71,6 +91,8 @@ class DateRules:
     whole_days: bool = False  # the column's times only pad its dates
     midnights: bool = False  # its dates are times of 00:00 that a spreadsheet has shortened
     epoch_1904: bool = False
+    past: bool = False  # it holds no future dates, so 98 is 1998
+    words: Callable[[], CalendarWords] = english_words
 
 
 def date_reader(rules: DateRules) -> Callable[[str], date | datetime | None]:
@@ -78,7 +100,7 @@ def date_reader(rules: DateRules) -> Callable[[str], date | datetime | None]:
 
     @lru_cache(1 << 15)
     def read_any(cell: str) -> date | datetime | None:
-        parts = split_date(cell, rules.epoch_1904)
+        parts = split_date(cell, rules.epoch_1904, rules.past, rules.words)
         return None if parts is None else _to_moment(rules, parts, cell)
 
     def read(cell: str) -> date | datetime | None:
@@ -95,7 +117,34 @@ def date_reader(rules: DateRules) -> Callable[[str], date | datetime | None]:
     return read
 
 
-def split_date(cell: str, epoch_1904: bool = False) -> Parts | None:
+def read_lone_date(cell: str, past: bool = False) -> date | datetime | None:
+    """A date with no file around it to settle its order or its zone."""
+    parts = split_date(cell, past=past)
+    if parts is None:
+        return None
+    if is_ambiguous(parts.days):
+        raise BadInput(f"{quote(cell)} may have the day or the month first; write it as 2027-06-30")
+    is_padded = parts.clock is not None and parts.clock.replace(microsecond=0) in PADDING
+    if parts.clock is not None and not parts.zone and not is_padded:
+        raise BadInput(f"{quote(cell)} has a time but no zone; add Z or an offset such as +02:00")
+    order = "dmy" if parts.days.dmy else "mdy"
+    return _to_moment(DateRules(order, whole_days=is_padded, past=past), parts, cell)
+
+
+def is_ambiguous(days: Days) -> bool:
+    return not days.proves_order or bool(days.dmy and days.mdy and days.dmy != days.mdy)
+
+
+def zone_named(name: str) -> tzinfo:
+    return UTC if name == "UTC" else ZoneInfo(name)
+
+
+def split_date(
+    cell: str,
+    epoch_1904: bool = False,
+    past: bool = False,
+    words: Callable[[], CalendarWords] = english_words,
+) -> Parts | None:
     text = " ".join(trimmed(cell).removeprefix("'").split())
     if text.lower() in _NEVER or _ZERO.fullmatch(text):
         return None
@@ -109,8 +158,9 @@ def split_date(cell: str, epoch_1904: bool = False) -> Parts | None:
         if _NUMBER.fullmatch(text) and not _YEAR_FIRST.fullmatch(text):
             return _from_number(float(text.replace(",", ".")), epoch_1904)
         if clock := _CLOCK.fullmatch(text):
-            return Parts(_days(clock["day"] + (clock["year"] or "")), _time(clock), clock["zone"])
-        return Parts(_days(text))
+            days = _days(clock["day"] + (clock["year"] or ""), past, words)
+            return Parts(days, _time(clock), clock["zone"])
+        return Parts(_days(text, past, words))
     except (ValueError, OverflowError):
         raise _not_a_date(cell) from None
 
@@ -123,6 +173,8 @@ def _to_moment(rules: DateRules, parts: Parts, cell: str) -> date | datetime | N
         raise BadInput(f"{quote(cell)} is not a date with the {first} first, as the file's are")
     if day.year == _END_OF_TIME:
         return None
+    if rules.past and 1900 <= day.year < FIRST_YEAR:
+        return None  # too long ago to store, or to matter
     if not FIRST_YEAR <= day.year <= LAST_YEAR:
         raise BadInput(f"{quote(cell)} is not between the years {FIRST_YEAR} and {LAST_YEAR}")
     if (parts.clock is None and not rules.midnights) or (rules.whole_days and not parts.zone):
@@ -184,7 +236,7 @@ def _zone(name: str, local: datetime, home: tzinfo | None) -> tzinfo | None:
 
 
 @lru_cache(1 << 14)
-def _days(text: str) -> Days:
+def _days(text: str, past: bool, words: Callable[[], CalendarWords]) -> Days:
     text = text.replace("\u2013", "-").replace("\u2011", "-")
     if found := _YEAR_FIRST.fullmatch(text):
         year, _, month, day = (part for part in found.groups() if part is not None)
@@ -192,13 +244,13 @@ def _days(text: str) -> Days:
             raise ValueError(text)
         only = date(int(year), int(month), int(day))
     elif found := _YEAR_LAST.fullmatch(text):
-        first, second, full_year = int(found[1]), int(found[3]), _year(found[4])
+        first, second, full_year = int(found[1]), int(found[3]), _year(found[4], past)
         dmy, mdy = _possible(full_year, second, first), _possible(full_year, first, second)
         if not dmy and not mdy:
             raise ValueError(text)
         return Days(dmy, mdy, proves_order=len(found[4]) == 4 or found[2] != "-" or not dmy)
     else:
-        only = _named_day(text)
+        only = _named_day(text, past, words())
     return Days(only, only)
 
 
@@ -209,16 +261,18 @@ def _possible(year: int, month: int, day: int) -> date | None:
         return None
 
 
-def _year(digits: str) -> int:
+def _year(digits: str, past: bool) -> int:
     if len(digits) == 4:
         return int(digits)
+    if past and len(digits) == 2 and int(digits) >= 50:
+        return 1900 + int(digits)
     if len(digits) != 2 or int(digits) >= 70:  # 12/31/99 may be last century's, or mean never
         raise ValueError(digits)
     return 2000 + int(digits)
 
 
-def _named_day(text: str) -> date:
-    months, fillers = _calendar_words()
+def _named_day(text: str, past: bool, calendar: CalendarWords) -> date:
+    months, fillers = calendar
     found = _WORDS.findall(text.lower())
     numbers = [number for number, _ in found if number]
     words = [word for _, word in found if word and (word in months or word not in fillers)]
@@ -227,19 +281,4 @@ def _named_day(text: str) -> date:
     if len(numbers) != 2 or len(words) != 1 or words[0] not in months:
         raise ValueError(text)
     day, year = reversed(numbers) if len(numbers[0]) == 4 else numbers
-    return date(_year(year), months[words[0]], int(day))
-
-
-@cache
-def _calendar_words() -> tuple[dict[str, int], set[str]]:
-    from babel.dates import get_day_names, get_month_names
-
-    months, fillers = {"sept": 9}, {"of", "the", "de", "den", "tues", "thur", "thurs"}
-    for language in _LANGUAGES:
-        for width in ("wide", "abbreviated"):
-            for number, name in get_month_names(width, locale=language).items():
-                months.setdefault(name.lower().rstrip("."), number)
-            fillers |= {
-                name.lower().rstrip(".") for name in get_day_names(width, locale=language).values()
-            }
-    return months, fillers
+    return date(_year(year, past), months[words[0]], int(day))

@@ -1,0 +1,1 @@
+"""Values as people and other systems write them, in a file's cells or a table's items."""

@@ -1,0 +1,198 @@
+"""Amounts, currencies and billing intervals. An amount stays decimal text throughout."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from forewarn.domain.cells.text import NOTHING, fold, trimmed
+from forewarn.domain.errors import BadInput
+from forewarn.domain.subscription import PARSERS
+from forewarn.domain.values import quote
+
+_SYMBOLS = {
+    "€": "EUR",
+    "£": "GBP",
+    "₹": "INR",
+    "₩": "KRW",
+    "円": "JPY",
+    "zł": "PLN",
+    "kč": "CZK",
+    "us$": "USD",
+    "a$": "AUD",
+    "au$": "AUD",
+    "c$": "CAD",
+    "ca$": "CAD",
+    "nz$": "NZD",
+    "r$": "BRL",
+}
+_SHARED_SYMBOLS = ("$", "¥", "kr", "kr.", "fr", "fr.")  # each stands for several currencies
+_NO_MINOR_UNIT = "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF"
+_THOUSANDTHS = "BHD IQD JOD KWD LYD OMR TND"
+_DECIMALS = dict.fromkeys(_NO_MINOR_UNIT.split(), 0) | dict.fromkeys(_THOUSANDTHS.split(), 3)
+
+_PRICE = re.compile(
+    r"(?P<before>[^\d(+-]{0,4}?) ?"
+    r"(?P<number>[.,]?\d[\d.,]*?)(?:[.,][-\u2013]+)? ?(?P<after>\D{0,4})"
+)
+_GROUPING_SPACE = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
+_NUMBERS = {
+    ".": re.compile(r"([0-9]*|[1-9][0-9]{0,2}(,[0-9]{2,3})*,[0-9]{3})(\.[0-9]+)?"),
+    ",": re.compile(r"([0-9]*|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]+)?"),
+}
+_MINOR_UNITS = re.compile(r"(cents?|pence|minor|minorunits?)([a-z]{3})?$")
+
+_NAMED_INTERVALS = {
+    "daily": ("day", 1),
+    "weekly": ("week", 1),
+    "fortnightly": ("week", 2),
+    "monthly": ("month", 1),
+    "quarter": ("month", 3),
+    "quarterly": ("month", 3),
+    "halfyearly": ("month", 6),
+    "semiannual": ("month", 6),
+    "semiannually": ("month", 6),
+    "yearly": ("year", 1),
+    "annual": ("year", 1),
+    "annually": ("year", 1),
+    "biennial": ("year", 2),
+    "biennially": ("year", 2),
+    "triennially": ("year", 3),
+}
+_COUNTED_INTERVAL = re.compile(r"(?:every |per )?(?:([0-9]{1,3})[ -]?)?(day|week|month|year)s?")
+_NO_INTERVAL = NOTHING | {"lifetime", "life", "once", "one time", "one-time", "one-off"}
+
+
+class AmbiguousAmount(BadInput):
+    """As 1.234 is, until the decimal mark is known."""
+
+
+class UnknownCurrency(BadInput):
+    """As that of $10 is."""
+
+
+@dataclass(frozen=True)
+class AmountStyle:
+    """What holds for a whole column of amounts."""
+
+    decimal_mark: str | None = None
+    minor_units: bool = False
+    currency: str | None = None
+
+
+def amount_style(name: str, decimal_mark: str | None = None) -> AmountStyle:
+    """What a column's name says, as in `amount_cents` or `Price (EUR)`."""
+    currency = None
+    if found := re.search(r"[(\[](?:in )?([A-Z]{3}|\W)[)\]]|[ _]([A-Za-z]{3})$", name):
+        with suppress(BadInput):
+            currency = read_currency(found[1] or found[2])
+    return AmountStyle(decimal_mark, bool(_MINOR_UNITS.search(fold(name))), currency)
+
+
+def read_currency(cell: str) -> str | None:
+    text = _plain(cell)
+    if text in NOTHING:
+        return None
+    code: str = PARSERS["currency"](_SYMBOLS.get(text, text.upper()))
+    return code
+
+
+@lru_cache(1 << 12)
+def read_price(cell: str, currency: str | None, style: AmountStyle) -> Mapping[str, Any]:
+    """The amount with its currency, which the row, the column or the cell must name."""
+    currency = currency or style.currency
+    if trimmed(cell).lower() in NOTHING:
+        return {"amount": None}
+    symbol, number = _split_price(cell)
+    if symbol not in _SHARED_SYMBOLS and (named := read_currency(symbol)):
+        if currency not in (None, named):
+            raise BadInput(f"{quote(cell)} is not in {currency}")
+        currency = named
+    decimals = _DECIMALS.get(currency or "", 2)
+    readings = _readings(number)
+    if len(set(readings.values())) > 1:
+        mark = style.decimal_mark
+        if mark is None and (decimals == 0 or style.minor_units):
+            mark = "," if "." in number else "."  # there are no fractions, so it groups thousands
+        if mark is None:
+            raise AmbiguousAmount(f"{quote(cell)} may have a decimal mark or a thousands separator")
+        amount = readings[mark]
+    else:
+        amount = next(iter(readings.values()))
+    if currency is None:
+        if not amount:
+            return {"amount": None}
+        raise UnknownCurrency(f"{quote(cell)} does not say which currency it is in")
+    if style.minor_units:
+        if amount != amount.to_integral_value():
+            raise BadInput(f"{quote(cell)} is not a whole number of minor units")
+        amount = amount.to_integral_value().scaleb(-decimals)
+    return {"amount": PARSERS["amount"](f"{amount:f}"), "currency": currency}
+
+
+def decimal_mark_of(cell: str) -> str | None:
+    """The decimal mark that an amount proves, as 12,50 and 1.234.567 do."""
+    try:
+        marks = list(_readings(_split_price(cell)[1]))
+    except BadInput:
+        return None
+    return marks[0] if len(marks) == 1 else None
+
+
+def read_interval(cell: str) -> tuple[str, int] | None:
+    """A unit, and how many of it."""
+    text = _plain(cell)
+    if text in _NO_INTERVAL:
+        return None
+    if counted := _COUNTED_INTERVAL.fullmatch(text):
+        return counted[2], PARSERS["interval_count"](int(counted[1] or 1))
+    if fold(text) not in _NAMED_INTERVALS:
+        raise BadInput(f"{quote(cell)} is not an interval, such as month, yearly or 3 months")
+    return _NAMED_INTERVALS[fold(text)]
+
+
+def read_interval_count(cell: str) -> int:
+    text = trimmed(cell).removesuffix(".0")
+    if text.lower() in NOTHING:
+        return 1
+    count: int = PARSERS["interval_count"](int(text) if re.fullmatch("[0-9]{1,9}", text) else text)
+    return count
+
+
+def interval_fields(interval: tuple[str, int] | None, count: int) -> dict[str, Any]:
+    """A count beside "3 months" or "quarterly" only says the same again."""
+    if interval is None:
+        return {"interval": None, "interval_count": 1}
+    unit, own_count = interval
+    return {"interval": unit, "interval_count": own_count if own_count > 1 else count}
+
+
+def _plain(cell: str) -> str:
+    """In lower case, with ordinary digits and spaces, and with no full stop after a word."""
+    text = unicodedata.normalize("NFKC", trimmed(cell)[:100]).lower()
+    return text.removesuffix(".")
+
+
+def _split_price(cell: str) -> tuple[str, str]:
+    text = _GROUPING_SPACE.sub("", _plain(cell))
+    found = _PRICE.fullmatch("0" if text == "free" else text)
+    if not found or (found["before"] and found["after"] and found["before"] not in _SHARED_SYMBOLS):
+        raise BadInput(f"{quote(cell)} is not an amount, such as 1234.50")
+    if "-" in found["after"]:
+        raise BadInput(f"{quote(cell)} is negative")
+    return (found["after"] or found["before"]).strip(), found["number"]
+
+
+def _readings(number: str) -> dict[str, Decimal]:
+    """The number's value under each decimal mark that it can have."""
+    readings = {}
+    for mark, separator in ((".", ","), (",", ".")):
+        if _NUMBERS[mark].fullmatch(number):
+            readings[mark] = Decimal(number.replace(separator, "").replace(mark, "."))
+    if not readings:
+        raise BadInput(f"{quote(number)} is not an amount, such as 1234.50")
+    return readings

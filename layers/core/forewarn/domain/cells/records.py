@@ -1,0 +1,135 @@
+"""One nested record, such as an item of the owner's table, as a subscription's fields."""
+
+import json
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from forewarn.domain.cells import prices, text
+from forewarn.domain.cells.dates import PAST_FIELDS, read_lone_date
+from forewarn.domain.cells.statuses import STATUSES, read_status, status_flags, status_word
+from forewarn.domain.errors import BadInput
+from forewarn.domain.subscription import PARSERS, parse_fields
+from forewarn.domain.values import parse_keys
+
+EXTRA = "fields."  # what the name of a value for templates begins with
+_DYNAMODB_TYPES = {"S", "N", "B", "BOOL", "NULL", "M", "L", "SS", "NS", "BS"}
+
+# An amount and an interval are finished by `prices`, which needs the fields beside them.
+READERS: Mapping[str, Callable[[str], Any]] = {
+    "id": text.read_id,
+    "email": text.read_address,
+    "expires_at": read_lone_date,
+    **dict.fromkeys(PAST_FIELDS, partial(read_lone_date, past=True)),
+    **dict.fromkeys(["confirmed", "auto_renew", "trial", "payment_failed"], text.read_flag),
+    **dict.fromkeys(["name", "plan", "item"], text.read_text),
+    **dict.fromkeys(["renew_url", "cancel_url"], text.read_url),
+    "timezone": text.read_timezone,
+    "locale": text.read_locale,
+    "status": partial(read_status, STATUSES),
+    "source": lambda cell: text.read_id(cell) or "default",
+    "fields": text.read_fields,
+    "amount": str,
+    "currency": prices.read_currency,
+    "interval": prices.read_interval,
+    "interval_count": prices.read_interval_count,
+}
+_ABSENT = object()
+
+
+def read_record(
+    record: Mapping[str, Any], paths: Mapping[str, str], fixed: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Parsed fields, always with id, email and expires_at. Raises BadInput, naming the field.
+
+    `paths` says where each field is, as in {"email": "contact.email"}, and `fixed` gives values.
+    A record is the whole truth, so an attribute that it lacks resets its field; only the expiry
+    must be there, if only as null.
+    """
+    found = {field: _look_up(record, path) for field, path in paths.items()} | dict(fixed or {})
+    for field in ("email", "expires_at"):
+        if found.get(field, _ABSENT) is _ABSENT:
+            raise BadInput(f"{field}: {paths.get(field, field)!r} is missing")
+    cells = {field: "" if value is _ABSENT else as_cell(value) for field, value in found.items()}
+    extras = {key: text.read_extra for key in cells if key.startswith(EXTRA)}
+    given = parse_keys(cells, {**{field: READERS[field] for field in PARSERS}, **extras})
+    if extras:
+        values = {key.removeprefix(EXTRA): given.pop(key) for key in extras}
+        given["fields"] = parse_fields(given.get("fields", {}) | values)
+    if "status" in given:
+        given = status_flags(status_word(cells["status"])) | given
+    if "interval" in given:
+        given |= prices.interval_fields(given["interval"], given.get("interval_count", 1))
+    if "amount" in given:
+        mark = "." if isinstance(found["amount"], int | float | Decimal) else None
+        style = prices.amount_style(paths.get("amount", ""), mark)
+        read = partial(prices.read_price, currency=given.get("currency"), style=style)
+        given |= parse_keys({"amount": given["amount"]}, {"amount": read})["amount"]
+    return given | {"id": given.get("id") or given["email"]}
+
+
+def as_cell(value: Any) -> str:
+    """A JSON value as a cell would hold it."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    return json.dumps(value, default=_jsonable)
+
+
+def is_dynamodb_item(record: Any) -> bool:
+    """Whether each attribute is typed, as in {"email": {"S": "ann@example.com"}}."""
+    if not isinstance(record, dict) or not record:
+        return False
+    return all(
+        isinstance(value, dict) and len(value) == 1 and value.keys() <= _DYNAMODB_TYPES
+        for value in record.values()
+    )
+
+
+def from_dynamodb(item: Mapping[str, Any]) -> dict[str, Any]:
+    """An item in DynamoDB's JSON as a plain record. boto3's reader refuses its base64 binaries."""
+    return {name: _untyped(value) for name, value in item.items()}
+
+
+def _untyped(typed: Any) -> Any:
+    match typed:
+        case {"NULL": _}:
+            return None
+        case {"N": str(number)}:
+            return _number(number)
+        case {"M": dict(members)}:
+            return from_dynamodb(members)
+        case {"L": list(elements)}:
+            return [_untyped(element) for element in elements]
+        case dict() if len(typed) == 1:
+            return next(iter(typed.values()))
+    raise BadInput("has an attribute that is not in DynamoDB's typed form")
+
+
+def _number(digits: str) -> int | Decimal:
+    try:
+        number = Decimal(digits)
+    except ArithmeticError:
+        number = Decimal("NaN")
+    if not number.is_finite() or abs(number.adjusted()) > 130:  # DynamoDB's own range
+        raise BadInput("has an attribute of type N that is not a number")
+    return int(number) if number.as_tuple().exponent == 0 else number
+
+
+def _look_up(record: Any, path: str) -> Any:
+    if not isinstance(record, Mapping):
+        return _ABSENT
+    if path in record:  # an attribute's own name may have a dot in it
+        return record[path]
+    name, _, rest = path.partition(".")
+    return _look_up(record.get(name), rest) if rest else _ABSENT
+
+
+def _jsonable(value: object) -> object:
+    return float(value) if isinstance(value, Decimal) else str(value)
