@@ -40,6 +40,11 @@ Parameters:
     Default: 2
     MinValue: 2
     MaxValue: 1000
+  OnlyMailTo:
+    Type: String
+    Default: ""
+    AllowedPattern: "([ ,]*[^@ ,]*@[^@ ,]+[.][^@ ,]+)*[ ,]*"
+    Description: For staging. Addresses or @domains, separated by commas. Nobody else is mailed or checked.
   ZeroBounceUrl:
     Type: String
     Default: https://api.zerobounce.net
@@ -55,6 +60,7 @@ Globals:
       Variables:
         POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
         CONTENT_PATH: /opt
+        ONLY_MAIL_TO: !Ref OnlyMailTo
         AWS_ENDPOINT_URL: !Ref AWS::NoValue # declared so that sam local invoke can set it
         DNS_SERVER: "" # HOST:PORT, or empty for Lambda's own
         SUBSCRIPTIONS_TABLE: !Ref SubscriptionsTable
@@ -929,6 +935,96 @@ Resources:
       MetricName: StoppedByGuard
       Statistic: Maximum
       Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  RemindersStoppedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Bounces or complaints have stopped reminders. See docs/runbook.md#sending-stopped
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: RemindersStopped
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  ApiMailStoppedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Bounces or complaints have stopped API mail. See docs/runbook.md#sending-stopped
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: ApiMailStopped
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  SignupsStoppedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Bounces or complaints have stopped sign-up mail. See docs/runbook.md#sending-stopped
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: SignupsStopped
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  ReputationAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: All mail together nears SES's limits for bounces or complaints. See docs/runbook.md#reputation
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: ReputationAtRisk
+      Statistic: Maximum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  DamagedItemsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A stored item cannot be read. See docs/runbook.md#damaged-items
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: DamagedItems
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  StackFaultsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Mail waits because of a secret, a setting or the account. See docs/runbook.md#stack-faults
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: StackFaults
+      Statistic: Sum
+      Period: 900
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1

@@ -19,7 +19,7 @@ def measure() -> dict[str, float]:
         rigs.answer_after(rig, 0, 0)
         people = subscribers.people("due", range(STARTS), rigs.due_today())
         subscribers.store_planned(rig.tables, people, rig.rt.settings)
-        jobs = [json.dumps({"message": key}) for key in ledger.due_keys(rig.rt, "bulk")]
+        jobs = [json.dumps({"message": key}) for key in ledger.due_keys(rig.rt, "reminder")]
         sender, recipe = rigs.deploy(rig, "send"), stock.deploy(rig)
         turns = [
             (_first_mail(rig, sender, job), _first_mail(rig, recipe, stock_job))

@@ -11,6 +11,7 @@ from forewarn_cli.commands import control, imports, local, mail, people, reports
 from forewarn_cli.commands.flags import with_groups
 from forewarn_cli.output import terminal
 from forewarn_cli.output.errors import EXPECTED, explain
+from forewarn_cli.stack import damage
 
 COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Try it on this machine": {
@@ -31,6 +32,8 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "pause": control.pause,
         "resume": control.resume,
         "resolve": control.resolve,
+        "withdraw": control.withdraw,
+        "repair": control.repair,
         "send": mail.send,
     },
     "See what happens": {
@@ -59,8 +62,11 @@ def build_app() -> typer.Typer:
 
 def run(arguments: list[str] | None = None) -> None:
     logging.disable(logging.CRITICAL)  # the use cases log JSON for CloudWatch, on standard output
+    damage.FOUND.clear()
     try:
         build_app()(arguments, prog_name="forewarn")
+    except SystemExit as stop:
+        sys.exit(stop.code or int(bool(damage.FOUND)))
     except BrokenPipeError:  # as in `forewarn read FILE | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
@@ -68,4 +74,6 @@ def run(arguments: list[str] | None = None) -> None:
         terminal.note("error: " + " ".join(explain(error).split("\n")))
         sys.exit(2)
     finally:
+        for line in damage.notes(damage.FOUND):
+            terminal.note(line)
         logging.disable(logging.NOTSET)

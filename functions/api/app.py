@@ -6,7 +6,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from forewarn import wiring
 from forewarn.adapters import http, metrics, telemetry
-from forewarn.domain.errors import BadInput, Conflict, NotFound, TryLater
+from forewarn.domain.errors import BadInput, Conflict, NotFound, TryLater, UnreadableItem
 from forewarn.domain.values import parse_id, parse_keys
 from forewarn.usecases.api import ROUTES
 
@@ -21,6 +21,9 @@ def handler(event: dict[str, Any], context: Any) -> http.Response:
         reply = ROUTES[route](wiring.runtime(context), "".join(path.values()), body)
     except (BadInput, NotFound, Conflict) as error:
         reply = STATUSES[type(error)], {"error": str(error)}
+    except UnreadableItem as error:
+        metrics.publish({"damaged": 1})
+        reply = 409, {"error": f"{error}; see `forewarn status` and `forewarn repair`"}
     except (BotoCoreError, ClientError, TryLater) as error:
         telemetry.log_error("api", error, route=route)
         metrics.publish({"error": 1})

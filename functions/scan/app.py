@@ -3,10 +3,11 @@
 from typing import Any
 
 from forewarn import wiring
-from forewarn.adapters import metrics
+from forewarn.usecases.finish import finish
 from forewarn.usecases.scan import scan
 
 
 def handler(event: dict[str, Any], context: Any) -> dict[str, float]:
-    counts, gauges = scan(wiring.runtime(context))
-    return metrics.publish(counts, gauges)
+    rt = wiring.runtime(context)
+    counts, gauges = scan(rt)
+    return finish(rt, counts, gauges)

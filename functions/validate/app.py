@@ -3,11 +3,13 @@
 from typing import Any
 
 from forewarn import wiring
-from forewarn.adapters import metrics, queues
+from forewarn.adapters import queues
+from forewarn.usecases.finish import finish
 from forewarn.usecases.validate import validate
 
 
 def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:
-    result = validate(wiring.runtime(context), queues.jobs_of(event))
-    metrics.publish(result.counts)
+    rt = wiring.runtime(context)
+    result = validate(rt, queues.jobs_of(event))
+    finish(rt, result.counts)
     return queues.batch_reply(result.retry)

@@ -9,7 +9,8 @@ import pytest
 
 from forewarn.adapters import control_store, ledger
 from forewarn.domain import control
-from forewarn.domain.control import FeedbackStats, SendingState
+from forewarn.domain.control import SendingState
+from forewarn.domain.reputation import FeedbackStats
 from forewarn_cli.local import runner
 from tests.support import (
     at,
@@ -174,8 +175,8 @@ def test_a_backlog_too_long_to_count_is_estimated(start):
     stack = start(paused=True)
     subscribe_many(stack, 60)
     run(stack, "06-20 09:01")
-    assert ledger.count(stack.rt, "bulk") == 60
-    assert 40 <= ledger.count(stack.rt, "bulk", enough=5) <= 90
+    assert ledger.count(stack.rt, "reminder") == 60
+    assert 40 <= ledger.count(stack.rt, "reminder", enough=5) <= 90
 
 
 def test_events_that_stop_within_the_hour_ring_the_alarm(stack):

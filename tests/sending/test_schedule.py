@@ -267,7 +267,7 @@ def test_a_new_stack_mails_no_one_and_buys_nothing(start):
     subscribe(stack, "bob", "2027-07-25", confirmed=False)
     run(stack, "06-20 12:00")
     assert (stack.ses.counts["requests"], stack.validators.paid) == (0, [])
-    assert ledger.count(stack.rt, "bulk") == 1
+    assert ledger.count(stack.rt, "reminder") == 1
     assert stack.last_scan["OverdueSeconds"] > 7200
 
 

@@ -1,42 +1,59 @@
 """Commands that stop and start mail, and decide on mail that is held."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from forewarn.adapters import control_store
 from forewarn.domain import control
-from forewarn.domain.control import FeedbackStats, SendingState
+from forewarn.domain.audit import outcome_of
+from forewarn.domain.control import KindStop, SendingState
 from forewarn.domain.errors import BadInput
-from forewarn.domain.message import HELD
+from forewarn.domain.message import HELD, KINDS, Kind
+from forewarn.domain.reputation import FeedbackStats, start_afresh
+from forewarn.domain.values import parse_id
+from forewarn.usecases import queued_mail
+from forewarn.usecases.api import message_json
 from forewarn_cli.commands.flags import JsonOption, YesOption
+from forewarn_cli.operations import repair as repairing
 from forewarn_cli.operations import resolve as resolving
 from forewarn_cli.operations.resume import waiting_now
 from forewarn_cli.output import terminal
 from forewarn_cli.output.formatting import plural
+from forewarn_cli.output.labels import KIND_FLAGS, KIND_NAMES, label
 from forewarn_cli.stack.connection import Target, connect
 
+OnlyOption = Annotated[
+    str | None, typer.Option(metavar="reminders|api|signups", help="Only this kind of mail.")
+]
 
-def pause(target: Target, json: JsonOption = False) -> None:
+
+def pause(only: OnlyOption = None, *, target: Target, json: JsonOption = False) -> None:
     """Stop all mail and all paid checks, within a second or two. What falls due waits."""
-    rt = connect(target)
-    control_store.change(
-        rt, SendingState, lambda s: s if s.paused else control.pause(s, "operator")
-    )
+    kind = _kind(only)
+    update = partial(control.pause, by="operator", only=kind)
+    control_store.change(connect(target), SendingState, update)
     if json:
-        terminal.print_json({"paused": True})
+        terminal.print_json({"paused": True, **({"only": only} if only else {})})
     else:
-        terminal.say("Paused. Mail that falls due waits until `forewarn resume`, or its deadline.")
+        what = f"Paused {KIND_NAMES[kind]}" if kind else "Paused"
+        terminal.say(f"{what}. Mail that falls due waits until `forewarn resume`, or its deadline.")
 
 
-def resume(target: Target, yes: YesOption = False, json: JsonOption = False) -> None:
+def resume(
+    only: OnlyOption = None, *, target: Target, yes: YesOption = False, json: JsonOption = False
+) -> None:
     """Say what would go out, ask, and start sending. A new stack is paused."""
-    rt = connect(target)
-    sending, waiting = control_store.get(rt, SendingState), {}
-    if sending.paused:
-        waiting = waiting_now(rt)
-        if sending.paused_by == "reputation":
-            terminal.note(f"The reputation guard paused sending: {sending.note}.")
+    chosen, rt = _kind(only), connect(target)
+    state, waiting = control_store.get(rt, SendingState), {}
+    kinds = [kind for kind in KINDS if chosen in (None, kind) and control.is_paused(state, kind)]
+    stops = {kind: state.stopped.get(kind, KindStop(state.paused_by, state.note)) for kind in kinds}
+    by_guard = {kind: stop.note for kind, stop in stops.items() if stop.by == "reputation"}
+    if kinds:
+        waiting = waiting_now(rt, kinds)
+        for kind, note in by_guard.items():
+            terminal.note(f"The reputation guard paused {KIND_NAMES[kind]}: {note}.")
         terminal.note(
             f"At once, up to {plural(waiting['reminders'], 'reminder')} and "
             f"{plural(waiting['other_mail'], 'other mail')} will go, "
@@ -44,13 +61,45 @@ def resume(target: Target, yes: YesOption = False, json: JsonOption = False) -> 
             f"{plural(waiting['checks'], 'address', 'addresses')} will be checked."
         )
         terminal.confirm("Start sending?", yes)
-    if sending.paused and sending.paused_by == "reputation":  # or the next event would pause again
-        control_store.change(rt, FeedbackStats, control.forget_reputation)
-    control_store.change(rt, SendingState, control.resume)
+    for kind in by_guard:
+        control_store.change(rt, FeedbackStats, partial(start_afresh, kind=kind, now=rt.now()))
+    control_store.change(rt, SendingState, partial(control.resume, only=chosen))
     if json:
-        terminal.print_json({"paused": False, "was_paused": sending.paused, **waiting})
+        terminal.print_json({"paused": False, "was_paused": bool(kinds), **waiting})
     else:
-        terminal.say("Sending." if sending.paused else "It was not paused.")
+        sending = f"Sending {KIND_NAMES[chosen]}." if chosen else "Sending."
+        terminal.say(sending if kinds else "It was not paused.")
+
+
+def withdraw(
+    message_id: Annotated[str, typer.Argument(metavar="ID", help="As it was queued.")],
+    target: Target,
+    json: JsonOption = False,
+) -> None:
+    """Take back a queued or scheduled message that has not gone, as DELETE /v1/messages does."""
+    message = queued_mail.withdraw(connect(target), parse_id(message_id))
+    if json:
+        terminal.print_json(message_json(message))
+    else:
+        terminal.say(f"{message_id} will not go to {message.to}: {label(outcome_of(message))}.")
+
+
+def repair(
+    key: Annotated[str, typer.Argument(metavar="KEY", help="As a command named it.")],
+    target: Target,
+    yes: YesOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Repair or delete one damaged item. It says which, and asks."""
+    rt = connect(target)
+    variable = repairing.damaged_table(rt, parse_id(key))
+    terminal.note(repairing.REMEDIES[variable])
+    terminal.confirm("Go ahead?", yes)
+    repairing.repair(rt, variable, key)
+    if json:
+        terminal.print_json({"repaired": key})
+    else:
+        terminal.say("Done.")
 
 
 def resolve(
@@ -115,3 +164,10 @@ def resolve(
     if acting and done < len(held):
         terminal.note("The others were settled meanwhile, by SES's events or another operator.")
         raise typer.Exit(1)
+
+
+def _kind(only: str | None) -> Kind | None:
+    kinds = {flag: kind for kind, flag in KIND_FLAGS.items()}
+    if only is not None and only not in kinds:
+        raise BadInput(f"--only is one of {', '.join(kinds)}")
+    return kinds.get(only or "")

@@ -15,7 +15,7 @@ from forewarn.domain.capacity import UNLIMITED, Budget, SesLimits
 from forewarn.domain.control import PlanningState, apply_settings
 from forewarn.domain.errors import BadInput
 from forewarn.domain.local_time import DAY
-from forewarn.domain.settings import Settings, rules_fingerprint
+from forewarn.domain.settings import Settings, rules_fingerprint, with_parameters
 from forewarn.domain.subscription import LONGEST_TAIL, MAX_DAYS_BEFORE
 from forewarn.domain.values import in_utc
 from forewarn_cli.commands.flags import ContentOption, JsonOption, parse_day
@@ -105,6 +105,7 @@ def forecast(
         raise BadInput("--start is for a file alone; a stack's forecast starts now")
     rt = connect(target, bulk=True) if needs_stack else None
     settings = rt.settings if rt and not content else checked_settings(content_folders(content))
+    settings = with_parameters(settings, rt.names if rt else {})
     rt = rt and replace(rt, settings=settings)
     context = _context(rt, settings, first)
     account = ses.limits_in(rt.client(OPERATOR_SES).get_account()) if rt else None
@@ -125,7 +126,7 @@ def forecast(
             forecast, stored_inputs(rt, context.now.date() - LONGEST_TAIL, horizon), context
         )
     if rt:
-        forecasts.add_other_mail(forecast, forecast_inputs.pending_mail(rt, "urgent"))
+        forecasts.add_other_mail(forecast, forecast_inputs.pending_mail(rt, "api", "signup"))
     result = forecast_output.as_json(forecast, settings, account, spent)
     (terminal.print_json if json else forecast_output.print_forecast)(
         result | {"rows_refused": tally.refused}

@@ -9,6 +9,7 @@ from forewarn.adapters import control_store
 from forewarn.domain import health
 from forewarn.domain.audit import AuditContext
 from forewarn.domain.control import PlanningState, SendingState, stopped_by
+from forewarn.domain.message import kind_of
 from forewarn.usecases import lookup
 from forewarn.usecases.health import read_health
 from forewarn_cli.commands.flags import ContentOption, JsonOption
@@ -26,8 +27,13 @@ def status(target: Target, json: JsonOption = False) -> None:
 
     Exits with 1 if something needs attention, and names its section of the runbook.
     """
-    found = read_health(connect(target))
+    rt = connect(target)
+    found = read_health(rt)
     problems = [status_output.describe_problem(name, found) for name in health.problems(found)]
+    named = {problem["problem"] for problem in problems}
+    problems += [
+        alarm for alarm in status_output.firing_alarms(rt) if alarm["problem"] not in named
+    ]
     if json:
         terminal.print_json(asdict(found) | {"problems": problems})
     else:
@@ -54,7 +60,11 @@ def show(
     person, message = lookup.find(rt, name)
     context = AuditContext(rt.settings, control_store.get(rt, PlanningState), rt.now())
     terms = showing.terms_of(person, context) if person else {}
-    stop = stopped_by(control_store.get(rt, SendingState), context.now)
+    stop = stopped_by(
+        control_store.get(rt, SendingState),
+        context.now,
+        kind_of(message) if message else "reminder",
+    )
     if json:
         terminal.print_json(
             {

@@ -8,7 +8,7 @@ from datetime import datetime
 from forewarn.adapters import control_store, ses
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.capacity import UNLIMITED, SesLimits, limits_of
-from forewarn.domain.control import FeedbackStats
+from forewarn.domain.reputation import FeedbackStats
 from forewarn_cli.doctor.finding import Finding
 from forewarn_cli.output import terminal
 from forewarn_cli.stack.connection import OPERATOR_SES

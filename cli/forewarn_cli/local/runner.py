@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from forewarn.adapters import control_store
-from forewarn.domain.control import SendingState
+from forewarn.domain.control import SendingState, is_paused
 from forewarn.wiring import now
 from forewarn_cli.local import template
 from forewarn_cli.local.fakes import aws, indexes, ses
@@ -103,7 +103,11 @@ def _next_scan(stack: Stack) -> datetime | None:
     if left_over or stack.last_scan.get("Replanning"):
         gap = stack.scan_gap if stack.writes_at_scan == stack.aws.indexes.writes else MINUTE
         if stack.frozen and stack.last_scan.get("StoppedByGuard"):
-            gap = PAUSED_GAP if control_store.get(stack.rt, SendingState).paused else gap
+            gap = (
+                PAUSED_GAP
+                if is_paused(control_store.get(stack.rt, SendingState), "reminder")
+                else gap
+            )
         moments.append(last.replace(second=0, microsecond=0) + gap)
     if not moments or (moment := min(moments)).year > 9000:
         return None

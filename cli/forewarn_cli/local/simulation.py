@@ -142,11 +142,11 @@ def _summary(stack: Stack, injected: Counter[str]) -> dict[str, Any]:
         }
         for message in messages_in(stack)
     ]
-    switch = control_store.get(stack.rt, SendingState)
+    stop = control_store.get(stack.rt, SendingState).stopped.get("reminder")
     return {
         "messages": messages,
         "paid_checks": [address for _, address in stack.validators.paid],
         "faults": dict(sorted(injected.items())),
         "mails": len(stack.ses.mail),
-        "paused_for": switch.note if switch.paused else None,
+        "paused_for": stop and stop.note,
     }

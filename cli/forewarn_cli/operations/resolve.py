@@ -4,22 +4,23 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from forewarn.adapters import ledger, queues, ses_events, table
-from forewarn.adapters.ledger import IndexLane
+from forewarn.adapters.ledger import Part
 from forewarn.adapters.queues import Job, Queue
 from forewarn.adapters.runtime import Runtime, parallel_map
 from forewarn.domain import message as messages
-from forewarn.domain.errors import BadInput
+from forewarn.domain.errors import BadInput, UnreadableItem
 from forewarn.domain.message import HELD, Message, State
 from forewarn.domain.values import format_moment, quote
 
-_HELD_LANES: tuple[IndexLane, ...] = ("failed", "unknown")
+_HELD_PARTS: tuple[Part, ...] = ("failed", "unknown")
+SPARE_RECEIVES = 10  # a queue's depth is approximate
 LOOK_SECONDS = 600  # a dead letter is hidden for this long at most while it is looked at
 
 
 def held(rt: Runtime, ids: Sequence[str] | None, states: Sequence[State]) -> list[Message]:
     """The named messages, by ledger key or the caller's id, or else all in those states."""
     if not ids:
-        keys = (key for lane in _HELD_LANES for key in ledger.due_keys(rt, lane))
+        keys = (key for lane in _HELD_PARTS for key in ledger.due_keys(rt, lane))
         return [m for m in table.get_many(rt, ledger.TABLE, keys).values() if m.state in states]
     named = {}
     for name in ids:
@@ -58,17 +59,17 @@ def tidy_dead_letters(rt: Runtime, discard_unreadable: bool) -> dict[str, int]:
     counts: Counter[str] = Counter(dead_letters_cleared=0, dead_letters_kept=0)
     sqs = rt.client("sqs")
     for queue in ("send_dead", "validate_dead", "feedback_dead"):
-        url, kept = queues.url(rt, queue), []
+        url, kept = queues.url(rt, queue), {}
         try:
-            for job, handle in _everything_in(rt, url):
+            for job, handle in _everything_in(rt, queue):
                 settled = _settle(rt, queue, job)
                 if settled or (settled is None and discard_unreadable):
                     sqs.delete_message(QueueUrl=url, ReceiptHandle=handle)
                     counts["dead_letters_cleared"] += 1
                 else:
-                    kept.append(handle)
+                    kept[job.id] = handle
         finally:
-            for handle in kept:
+            for handle in kept.values():
                 sqs.change_message_visibility(
                     QueueUrl=url, ReceiptHandle=handle, VisibilityTimeout=0
                 )
@@ -86,20 +87,27 @@ def _settle(rt: Runtime, queue: Queue, job: Job) -> bool | None:
         queues.forward(rt, "feedback", job.body)  # an event exists nowhere else, so it goes again
         return True
     if key := queues.message_key(job):
-        message = ledger.get(rt, key)
+        try:
+            message = ledger.get(rt, key)
+        except UnreadableItem:
+            return False
         return message is None or message.state not in HELD  # the scan sees to any other
     return True if queues.named(job, "subscription") else None
 
 
-def _everything_in(rt: Runtime, url: str) -> Iterator[tuple[Job, str]]:
-    while found := (
-        rt.client("sqs")
-        .receive_message(
-            QueueUrl=url,
+def _everything_in(rt: Runtime, queue: Queue) -> Iterator[tuple[Job, str]]:
+    """One pass. In a long one, letters that were kept show again, and must not keep it going."""
+    depth, seen = queues.depth(rt, queue)[0], set[str]()
+    for _ in range(depth + SPARE_RECEIVES):  # SQS may hand out one letter at a time
+        reply = rt.client("sqs").receive_message(
+            QueueUrl=queues.url(rt, queue),
             MaxNumberOfMessages=queues.BATCH,
             VisibilityTimeout=LOOK_SECONDS,
             WaitTimeSeconds=1,  # a short poll may come back empty from a queue that is not
         )
-        .get("Messages")
-    ):
+        found = reply.get("Messages", [])
         yield from ((Job(m["MessageId"], m["Body"]), m["ReceiptHandle"]) for m in found)
+        ids = {letter["MessageId"] for letter in found}
+        if not ids or (ids <= seen and len(seen) >= depth):
+            return
+        seen |= ids

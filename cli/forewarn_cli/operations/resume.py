@@ -1,11 +1,12 @@
 """What a paused stack would do at once if it were resumed: `forecast`'s count, from the indexes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from forewarn.adapters import control_store, subscription_store, table
 from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain.audit import AuditContext
 from forewarn.domain.control import PlanningState
+from forewarn.domain.message import Kind
 from forewarn.domain.subscription import SubscriptionRecord
 from forewarn.usecases.plan import CHECK_SPREAD
 from forewarn_cli.output import terminal
@@ -14,17 +15,18 @@ from forewarn_cli.reports.forecast_inputs import pending_mail
 from forewarn_cli.reports.load import inputs_of
 
 
-def waiting_now(rt: Runtime) -> dict[str, int]:
+def waiting_now(rt: Runtime, kinds: Sequence[Kind]) -> dict[str, int]:
     context = AuditContext(rt.settings, control_store.get(rt, PlanningState), rt.now())
     forecast = Forecast(context.now, days=1)
-    add_subscriptions(forecast, inputs_of(rt, _due_subscriptions(rt)), context)
-    add_other_mail(forecast, pending_mail(rt, "urgent"))
+    if "reminder" in kinds:
+        add_subscriptions(forecast, inputs_of(rt, _due_subscriptions(rt)), context)
+    add_other_mail(forecast, pending_mail(rt, *(kind for kind in kinds if kind != "reminder")))
     return dict(forecast.at_once)
 
 
 def _due_subscriptions(rt: Runtime) -> Iterator[SubscriptionRecord]:
     """Those with a pending reminder, and those that the scan has yet to plan."""
-    ids = {message.subscription_id for message in pending_mail(rt, "bulk")}
+    ids = {message.subscription_id for message in pending_mail(rt, "reminder")}
     # A paused scan puts checks off by up to CHECK_SPREAD.
     ids.update(subscription_store.due_ids(rt, rt.now() + CHECK_SPREAD))
     with terminal.progress("Reading what is due", len(ids)) as done:

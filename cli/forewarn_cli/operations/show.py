@@ -197,7 +197,9 @@ def _format_term(audit: TermAudit, address: str, context: AuditContext) -> Itera
 def _result(message: Message) -> str:
     result = label(outcome_of(message))
     if message.state == "pending" and message.waiting_for:
-        return f"{result} for {WAITS.get(message.waiting_for, message.waiting_for)}"
+        is_fault = message.waiting_for in ("fault", "rejected")
+        cause = f" ({one_row(message.history[-1].note)})" if is_fault else ""
+        return f"{result} for {WAITS[message.waiting_for]}{cause}"
     if message.state in HELD:
         why, name = one_row(message.history[-1].note), shlex.quote(message.caller_id or message.key)
         return f"{result} ({why}). Decide: forewarn resolve {name} --resend, or --drop"

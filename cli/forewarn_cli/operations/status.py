@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator
 
-from forewarn.domain.health import SCAN_SILENCE, Health, Problem, dead_letters
+from botocore.exceptions import ClientError
+
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain.health import SCAN_SILENCE, Health, Problem, dead_letters, guard_stopped
 from forewarn.usecases.health import COUNT_UP_TO
+from forewarn_cli.output import terminal
 from forewarn_cli.output.formatting import format_duration, format_time, plural
-from forewarn_cli.output.labels import STOPS
+from forewarn_cli.output.labels import KIND_FLAGS, KIND_NAMES, STOPS
 
 
 def describe_problem(problem: Problem, health: Health) -> dict[str, str]:
@@ -14,8 +18,11 @@ def describe_problem(problem: Problem, health: Health) -> dict[str, str]:
     backlog = format_duration(health.backlog_hours * 3600)
     unknown, failed = plural(health.unknown, "mail"), plural(health.failed, "mail")
     dead = plural(dead_letters(health), "job")
+    stopped = " and ".join(KIND_NAMES[kind] for kind in guard_stopped(health)) or "sending"
+    keys = "".join(f" {key!r}" for key in health.damaged[:3])
+    faults = "".join(f": {fault}" for fault in health.faults[:1])
     texts: dict[Problem, tuple[str, str]] = {  # the runbook's section, and the sentence
-        "stopped": ("sending-stopped", "A guard has stopped sending."),
+        "stopped": ("sending-stopped", f"A guard has stopped {stopped}."),
         "scan_silent": ("scan-not-running", f"No scan has finished in {silence}."),
         "overdue": ("mail-overdue", f"Mail has been waiting for {overdue}."),
         "backlog": ("backlog", f"The backlog needs about {backlog}."),
@@ -34,14 +41,50 @@ def describe_problem(problem: Problem, health: Health) -> dict[str, str]:
             "checks-blocked",
             "The month's check budget is spent, so unchecked mail waits.",
         ),
+        "no_quota": ("backlog", "SES's daily quota for this account is 0, so all mail waits."),
+        "reputation": ("reputation", f"All mail together has {health.reputation_risk}."),
+        "damaged": ("damaged-items", f"Stored items cannot be read{keys and ', such as'}{keys}."),
+        "stack_fault": ("stack-faults", f"Mail waits because of a fault of the stack{faults}."),
+        "too_late": ("backlog", "Mail has just missed its deadline; `forewarn report` says whose."),
+        "check_blocked": (
+            "checks-blocked",
+            "The validator or DNS gives no answer, so unchecked mail waits.",
+        ),
+        "error": ("errors", "Functions have logged errors for 15 minutes."),
     }
     section, text = texts[problem]
     return {"problem": section, "text": text, "see": f"docs/runbook.md#{section}"}
 
 
+def firing_alarms(rt: Runtime) -> Iterator[dict[str, str]]:
+    """From CloudWatch, which alone counts crashes, throttles and the API's 5xx answers."""
+    if "STACK_NAME" not in rt.names:  # the local stack has no CloudWatch
+        return
+    try:
+        prefix = f"{rt.names['STACK_NAME']}-"
+        reply = rt.client("cloudwatch").describe_alarms(AlarmNamePrefix=prefix, StateValue="ALARM")
+    except ClientError:
+        terminal.note("CloudWatch's alarms were not read; that needs cloudwatch:DescribeAlarms.")
+        return
+    for alarm in reply["MetricAlarms"]:
+        if rt.names["ALARM_TOPIC"] in alarm["AlarmActions"]:  # not a stack with a longer name
+            text, _, see = alarm["AlarmDescription"].partition(" See ")
+            yield {
+                "problem": see.partition("#")[2],
+                "text": f"An alarm is firing: {text}",
+                "see": see,
+            }
+
+
 def describe(health: Health) -> Iterator[tuple[str, str]]:
     """The rows of the table."""
     yield "Sending", _sending(health)
+    for kind, stop in health.stopped_kinds.items():
+        who = f"the reputation guard ({stop.note})" if stop.by == "reputation" else "an operator"
+        yield (
+            "",
+            f"{KIND_NAMES[kind]}: paused by {who}; `forewarn resume --only {KIND_FLAGS[kind]}`",
+        )
     yield "Scan", _scan(health)
     yield "Backlog", _backlog(health)
     overdue = health.overdue_seconds

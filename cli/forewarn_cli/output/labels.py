@@ -2,7 +2,7 @@
 
 from forewarn.domain.audit import StepResult, TermResult
 from forewarn.domain.control import StopCause
-from forewarn.domain.message import WaitReason
+from forewarn.domain.message import Kind, WaitReason
 from forewarn_cli.output.formatting import plural
 
 TERM_RESULTS: dict[TermResult, str] = {
@@ -38,6 +38,7 @@ OUTCOMES: dict[StepResult, str] = {
     "unverified_address": "Address could not be verified",
     "suppressed": "Suppressed (bounce or spam)",
     "no_longer_owed": "No longer owed; its step or dates changed",
+    "not_allowed": "Not in OnlyMailTo",
     "too_late": "Could not go before its deadline",
     # It was not owed.
     "term_too_short": "Too soon after the term began",
@@ -57,6 +58,8 @@ WAITS: dict[WaitReason, str] = {
     "check": "the address check",
     "recheck": "another try at the address check",
     "planning": "the scan to note its corrected date",
+    "fault": "a fault of the stack to be fixed",
+    "rejected": "SES to stop rejecting such mail",
     "dns": "DNS to answer",
     "send_hours": "the reader's send hours",
     "send_at": "its send_at time",
@@ -77,6 +80,10 @@ STOPS: dict[StopCause, str] = {
     "quota": "stopped for a while: SES says that the daily quota is used up",
     "account": "stopped for a while: SES refuses the account's mail",
 }
+
+
+KIND_NAMES: dict[Kind, str] = {"reminder": "reminders", "api": "API mail", "signup": "sign-ups"}
+KIND_FLAGS: dict[Kind, str] = {"reminder": "reminders", "api": "api", "signup": "signups"}  # --only
 
 
 def label(outcome: StepResult) -> str:

@@ -70,7 +70,7 @@ def add_other_mail(forecast: Forecast, messages: Iterable[Message]) -> None:
 def quota_needed(forecast: Forecast) -> int:
     """The SES daily quota of which Forewarn's share for reminders covers the busiest day."""
     busiest = max(mail_on(forecast, day) for day in days_of(forecast))
-    share = capacity.ACCOUNT_SHARE * (1 - capacity.URGENT_QUOTA_SHARE)
+    share = capacity.ACCOUNT_SHARE * capacity.QUOTA_SHARES["reminder"][0]
     return math.ceil((busiest + 1) / share) if busiest else 0
 
 
@@ -78,7 +78,7 @@ def shortfalls(forecast: Forecast, settings: Settings, limits: Limits, spent: in
     """`spent` is the checks already paid for in the first month."""
     opens, closes = settings.reminders.send_hours
     by_rate = int(limits.per_second * (closes - opens) * 3600)
-    by_quota = capacity.quota_of(limits, "bulk")
+    by_quota = capacity.quota_of(limits, "reminder")
     allowed = min(by_rate, by_quota)
     over = [
         day

@@ -9,7 +9,7 @@ from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain.audit import AuditContext, AuditInput
 from forewarn.domain.capacity import UNLIMITED, Limits, SesLimits, limits_of
 from forewarn.domain.contact import Contact, import_verdict, new_contact
-from forewarn.domain.message import Lane, Message
+from forewarn.domain.message import Kind, Message
 from forewarn.domain.settings import Delivery
 from forewarn.domain.subscription import LONGEST_TAIL, SubscriptionRecord
 from forewarn.domain.upsert import upsert
@@ -38,8 +38,9 @@ def file_inputs(
             yield replace(given, contact=checked) if checked else given
 
 
-def pending_mail(rt: Runtime, lane: Lane) -> Iterator[Message]:
-    for keys in batched(ledger.due_keys(rt, lane), table.PAGE):
+def pending_mail(rt: Runtime, *kinds: Kind) -> Iterator[Message]:
+    waiting = (key for kind in kinds for key in ledger.due_keys(rt, kind))
+    for keys in batched(waiting, table.PAGE):
         yield from table.get_many(rt, ledger.TABLE, keys).values()
 
 

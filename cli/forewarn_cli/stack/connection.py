@@ -27,7 +27,8 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain.control import PlanningState
 from forewarn.domain.errors import BadInput
 from forewarn.domain.message import NEVER
-from forewarn.domain.settings import Sender, Settings, parse_settings
+from forewarn.domain.settings import Sender, Settings, parse_settings, with_parameters
+from forewarn_cli.stack import damage
 from forewarn_cli.stack.project import content_folders
 
 LOCAL_REGION = "us-east-1"
@@ -61,7 +62,7 @@ def connect(target: Target, bulk: bool = False) -> Runtime:
     rt = _local(target.local.rstrip("/"), bulk) if target.local else _deployed(target, bulk)
     published = control_store.get(rt, PlanningState).settings  # empty until the stack's first scan
     settings = parse_settings(published) if published else load_settings(rt.content[0])
-    return replace(rt, settings=settings)
+    return replace(rt, settings=with_parameters(settings, rt.names), damaged=damage.FOUND)
 
 
 def operator_runtime(

@@ -27,7 +27,8 @@ def items(rt: Runtime, source: Table[R], label: str, **options: Any) -> Iterator
 
 
 def records(rt: Runtime, source: Table[R], label: str, **options: Any) -> Iterator[R]:
-    return (read(source, item) for item in items(rt, source, label, **options))
+    """An unreadable item is left out, and named when the command ends."""
+    return (record for _, record in table.readable(rt, source, items(rt, source, label, **options)))
 
 
 def read(source: Table[R], item: Item) -> R:

@@ -14,6 +14,7 @@ from botocore.config import Config
 from forewarn.adapters import telemetry, validators
 from forewarn.adapters.content import load_settings
 from forewarn.adapters.runtime import Runtime
+from forewarn.domain.settings import with_parameters
 
 SES_CONNECT_SECONDS, SES_READ_SECONDS = 3, 20
 
@@ -41,7 +42,7 @@ def runtime(context: Any) -> Runtime:
     return Runtime(
         client=_process_clients(),
         names=dict(os.environ),
-        settings=_settings(folders[0]),
+        settings=with_parameters(_settings(folders[0]), os.environ),
         content=folders,
         now=now,
         deadline=now() + timedelta(milliseconds=context.get_remaining_time_in_millis()),

@@ -5,6 +5,7 @@ A field at its default is left out, so a field's name and default are part of th
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import MISSING, fields, is_dataclass
 from datetime import UTC, date, datetime
 from functools import cache
@@ -13,6 +14,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_
 
 T = TypeVar("T")
 Item = dict[str, Any]
+DAMAGE = (ArithmeticError, AttributeError, LookupError, OSError, TypeError, ValueError)  # in decode
 Codec = tuple[Callable[[Any], Item], Callable[[Item], Any]]
 
 
@@ -32,6 +34,16 @@ def decode(kind: type[T], item: Item) -> T:
         elif default is None:
             entries[name] = None
     return kind(**entries)
+
+
+def salvage(kind: type[T], item: Item) -> T:
+    """`decode`, with its default for each attribute that cannot be read."""
+    readable = {}
+    for name, (_, (_, read)) in _layout(kind).items():  # type: ignore[arg-type]
+        with suppress(*DAMAGE):
+            read(item[name])
+            readable[name] = item[name]
+    return decode(kind, readable)
 
 
 def encode_moment(moment: date) -> Item:
@@ -74,7 +86,7 @@ def _layout(kind: type) -> dict[str, tuple[object, Codec]]:
 def _codec(hint: Any) -> Codec:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Literal:
-        return _SCALARS[str]
+        return _SCALARS[str][0], lambda a: arguments[arguments.index(a["S"])]
     if origin in (Union, UnionType):
         return _codec(arguments[0])  # X | None, or date | datetime, which share a codec
     if origin is tuple:

@@ -8,14 +8,10 @@ from forewarn.adapters import table
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Table
 from forewarn.domain import capacity
-from forewarn.domain.capacity import Budget, Limits, RateLane, RateLimiter, Reservation, SesLimits
-from forewarn.domain.control import (
-    FeedbackStats,
-    Heartbeat,
-    PlanningState,
-    SendingState,
-    ValidatorHealth,
-)
+from forewarn.domain.capacity import Budget, Limits, RateLimiter, Reservation, SesLimits, Use
+from forewarn.domain.control import Heartbeat, PlanningState, SendingState, ValidatorHealth
+from forewarn.domain.incidents import Incidents
+from forewarn.domain.reputation import FeedbackStats
 
 R = TypeVar("R")
 
@@ -28,13 +24,14 @@ KEYS: dict[type, str] = {
     RateLimiter: "pace",
     SesLimits: "account",
     Budget: "budget",
+    Incidents: "incidents",
     ValidatorHealth: "validator",
 }
 
 
 def get(rt: Runtime, kind: type[R], name: str = "") -> R:
-    """The record of that kind, or its defaults if none is stored."""
-    return table.get(rt, Table("CONTROL_TABLE", kind), _key(kind, name)) or kind()
+    """The record of that kind, with defaults for whatever is not stored or is damaged."""
+    return table.get(rt, Table("CONTROL_TABLE", kind, salvage=True), _key(kind, name)) or kind()
 
 
 def change(rt: Runtime, kind: type[R], update: Callable[[R], R], name: str = "") -> tuple[R, R]:
@@ -47,20 +44,18 @@ def change(rt: Runtime, kind: type[R], update: Callable[[R], R], name: str = "")
         after = update(before)
         return None if after == before else after
 
-    table.change(rt, Table("CONTROL_TABLE", kind), _key(kind, name), apply)
+    table.change(rt, Table("CONTROL_TABLE", kind, salvage=True), _key(kind, name), apply)
     return before, after
 
 
-def reserve(
-    rt: Runtime, limits: Limits, lane: RateLane, wanted: int, latest: datetime
-) -> Reservation:
-    now, name = rt.now(), "checks" if lane == "checks" else ""
+def reserve(rt: Runtime, limits: Limits, use: Use, wanted: int, latest: datetime) -> Reservation:
+    now, name = rt.now(), "checks" if use == "checks" else ""
 
     def available(limiter: RateLimiter) -> Reservation:
-        return capacity.available(limiter, limits, lane, wanted, now, latest)
+        return capacity.available(limiter, limits, use, wanted, now, latest)
 
     def take(limiter: RateLimiter) -> RateLimiter:
-        return capacity.reserve(limiter, available(limiter), lane, now)
+        return capacity.reserve(limiter, available(limiter), now)
 
     before, _ = change(rt, RateLimiter, take, name)
     return available(before)

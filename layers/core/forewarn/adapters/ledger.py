@@ -1,6 +1,6 @@
 """The Messages table: ledger records, and beside them bodies and request records."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Concatenate, Literal, ParamSpec
 
@@ -13,48 +13,62 @@ from forewarn.domain.mail import Body, RequestRecord
 from forewarn.domain.message import (
     FINAL,
     NEVER,
-    Lane,
+    Kind,
     Message,
     api_key,
     has_bounced,
     kind_of,
-    lane_of,
     second_key,
 )
 
 P = ParamSpec("P")
 
-# The lanes of the due index, and their shards. Every record that is not final is in one.
-IndexLane = Literal[Lane, "watch", "unknown", "failed"]
-SHARDS: dict[IndexLane, int] = {
+# Every record that is not final is in one part of the due index, and each part has its shards.
+Part = Literal["urgent", "signup", "carried", "closing", "bulk", "watch", "unknown", "failed"]
+SHARDS: dict[Part, int] = {
     "urgent": table.SHARDS,
+    "signup": 1,
+    "carried": 1,  # reminders whose turn came outside their reader's send hours
+    "closing": table.SHARDS,  # reminders with little time left
     "bulk": table.SHARDS,
     "watch": table.SHARDS,  # being sent, and due when its worker is certainly dead
     "unknown": 1,
     "failed": 1,
 }
-
-# Reminders with little time left go ahead of the bulk lane's others, from a part of their own.
-CLOSING, CLOSING_WITHIN = "closing", timedelta(hours=48)
-PARTS = {"bulk": [CLOSING, "bulk"]}
+# Where pending mail of each kind waits, in the order in which it goes.
+PENDING: dict[Kind, tuple[Part, ...]] = {
+    "api": ("urgent",),
+    "signup": ("signup",),
+    "reminder": ("carried", "closing", "bulk"),
+}
+CLOSING_WITHIN = timedelta(hours=48)
 MOST_SAMPLED = 250_000
 
 
-def _index_lane(message: Message) -> IndexLane:
-    if message.state == "pending":
-        return lane_of(message)
+def _part(message: Message) -> Part:
     if message.state == "sending":
         return "watch"
-    return "unknown" if message.state == "unknown" else "failed"
+    if message.state != "pending":
+        return "unknown" if message.state == "unknown" else "failed"
+    if kind_of(message) != "reminder":
+        return PENDING[kind_of(message)][0]
+    if message.waiting_for == "send_hours":
+        return "carried"
+    time_left = (message.send_by or NEVER) - (message.due_at or NEVER)
+    return "closing" if time_left <= CLOSING_WITHIN else "bulk"
 
 
 def _extras(message: Message) -> Item:
     if message.state in FINAL:
         return _address(message.to) | table.expiry_keys(message.keep_until)
-    lane = _index_lane(message)
-    time_left = (message.send_by or NEVER) - (message.due_at or NEVER)
-    part = CLOSING if lane == "bulk" and time_left <= CLOSING_WITHIN else lane
-    return _address(message.to) | table.lane_keys(part, message.key, SHARDS[lane])
+    part = _part(message)
+    return _address(message.to) | table.lane_keys(part, message.key, SHARDS[part])
+
+
+def _parts(which: Kind | Part) -> Sequence[Part]:
+    if which in ("api", "reminder"):
+        return PENDING[which]
+    return [which]
 
 
 def _address(address: str) -> Item:
@@ -115,22 +129,23 @@ def change_seen(
     return change(rt, seen, lambda stored: update(stored, seen, *args, **kwargs))
 
 
-def due_keys(rt: Runtime, lane: IndexLane, until: datetime = NEVER) -> Iterator[str]:
-    for part in PARTS.get(lane, [lane]):
-        yield from table.due_keys(rt, TABLE, part, until, SHARDS[lane])
+def due_keys(rt: Runtime, which: Kind | Part, until: datetime = NEVER) -> Iterator[str]:
+    """Of one part of the index, or of the pending mail of one kind."""
+    for part in _parts(which):
+        yield from table.due_keys(rt, TABLE, part, until, SHARDS[part])
 
 
-def count(rt: Runtime, lane: IndexLane, until: datetime = NEVER, enough: int = 10_000) -> int:
-    """Exact up to `enough`. Beyond that it is estimated, from one shard of the index."""
-
-    def counted(enough: int, shards: int) -> int:
-        return sum(
-            table.count_due(rt, TABLE, part, until, enough, shards)
-            for part in PARTS.get(lane, [lane])
-        )
-
-    least = counted(enough, SHARDS[lane])
-    return least if least <= enough else max(least, SHARDS[lane] * counted(MOST_SAMPLED, 1))
+def count(rt: Runtime, which: Kind | Part, until: datetime = NEVER, enough: int = 10_000) -> int:
+    """Exact up to `enough` in each part. Beyond that it is estimated, from one shard."""
+    total = 0
+    for part in _parts(which):
+        least = table.count_due(rt, TABLE, part, until, enough, SHARDS[part])
+        if least > enough:
+            least = max(
+                least, SHARDS[part] * table.count_due(rt, TABLE, part, until, MOST_SAMPLED, 1)
+            )
+        total += least
+    return total
 
 
 def of_address(rt: Runtime, address: str) -> list[Message]:

@@ -30,6 +30,8 @@ COUNTERS: Mapping[Outcome, str] = {
     "complaint": "Complaints",
     "stale_write": "StaleWrites",
     "unreadable_job": "Unreadable",
+    "damaged": "DamagedItems",
+    "stack_fault": "StackFaults",
     "error": "Errors",
 }
 GAUGES: Mapping[Gauge, str] = {
@@ -40,6 +42,10 @@ GAUGES: Mapping[Gauge, str] = {
     "failed_held": "FailedHeld",
     "stopped": "StoppedByGuard",
     "unheard": "EventsMissing",
+    "reminder_stopped": "RemindersStopped",
+    "api_stopped": "ApiMailStopped",
+    "signup_stopped": "SignupsStopped",
+    "reputation_risk": "ReputationAtRisk",
 }
 
 

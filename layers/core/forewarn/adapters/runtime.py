@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -23,6 +23,8 @@ class Runtime:
     now: Callable[[], datetime]
     deadline: datetime  # when Lambda ends this invocation
     threads: int
+    # The unreadable items that were met: by table and key, what is wrong with each.
+    damaged: dict[tuple[str, str], str] = field(default_factory=dict)
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:

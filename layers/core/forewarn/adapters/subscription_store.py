@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from zoneinfo import ZoneInfo
 
 from forewarn.adapters import codec, table
 from forewarn.adapters.codec import Item
@@ -10,6 +11,7 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Changed, Table
 from forewarn.domain.address import address_key
 from forewarn.domain.subscription import PastTerm, SubscriptionRecord, make_due, utc_date
+from forewarn.domain.terms import CORRECTION
 
 LANE = "plan"
 
@@ -21,6 +23,11 @@ class _Format1:
     previous_expiry: date | datetime | None = None
     expiry_changed_at: datetime | None = None
     implied_start: date | datetime | None = None
+
+
+@dataclass(frozen=True)
+class _TermName:
+    term_name: date | None = None
 
 
 def _from_format_1(record: SubscriptionRecord, item: Item) -> SubscriptionRecord:
@@ -49,6 +56,7 @@ TABLE = Table(
     _extras,
     filter="attribute_not_exists(forget_at)",
     from_format_1=_from_format_1,
+    check=lambda record: ZoneInfo(record.subscription.timezone or "UTC"),
 )
 
 
@@ -71,6 +79,18 @@ def change(
         return None if stored is None or stored.forget_at else update(stored)
 
     return table.change_from(rt, TABLE, seen.subscription.id, seen, apply)
+
+
+def replace_damaged(rt: Runtime, record: SubscriptionRecord) -> bool:
+    """Store a new record over a damaged one. Its term keeps its name, so that no step repeats."""
+
+    def rebuild(item: Item) -> SubscriptionRecord:
+        name = codec.salvage(_TermName, item).term_name
+        expiry = utc_date(record.subscription.expires_at)
+        is_same_term = name and expiry and abs(name - expiry) <= 2 * CORRECTION
+        return replace(record, term_name=name) if is_same_term else record
+
+    return table.repair(rt, TABLE, record.subscription.id, rebuild)
 
 
 def due_ids(rt: Runtime, now: datetime) -> Iterator[str]:

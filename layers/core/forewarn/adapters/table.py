@@ -10,15 +10,16 @@ import random
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from botocore.exceptions import ClientError
 
-from forewarn.adapters.codec import Item, decode, encode, encode_moment
+from forewarn.adapters.codec import DAMAGE, Item, decode, encode, encode_moment, salvage
 from forewarn.adapters.runtime import Runtime, batched
-from forewarn.domain.errors import TryLater, UnreadableItem
+from forewarn.domain.errors import NewerItem, TryLater, UnreadableItem
 from forewarn.domain.values import digest
 
 R = TypeVar("R")
@@ -38,6 +39,8 @@ class Table(Generic[R]):
     prefix: str = ""
     filter: str | None = None
     from_format_1: Callable[[R, Item], R] = lambda record, _: record  # given the item too
+    check: Callable[[R], object] = lambda _: None  # raises for a record that cannot be used
+    salvage: bool = False  # a damaged attribute reads as its default
 
 
 @dataclass(frozen=True)
@@ -50,19 +53,20 @@ class Changed(Generic[R]):
 
 def get(rt: Runtime, table: Table[R], key: str) -> R | None:
     reply = _call(rt, table, "get_item", Key=_key(table.prefix + key), ConsistentRead=True)
-    return read_item(table, reply["Item"]) if "Item" in reply else None
+    return _read_or_note(rt, table, reply["Item"]) if "Item" in reply else None
 
 
 def get_many(rt: Runtime, table: Table[R], keys: Iterable[str]) -> dict[str, R]:
-    name, found = rt.names[table.variable], {}
+    """An unreadable item is left out, and noted in `rt.damaged`."""
+    name = rt.names[table.variable]
+    found: dict[str, R] = {}
     for batch in batched(dict.fromkeys(keys), PAGE):
         request = {
             name: {"Keys": [_key(table.prefix + key) for key in batch], "ConsistentRead": True}
         }
         for _ in _tries():
             reply = rt.client("dynamodb").batch_get_item(RequestItems=request)
-            for item in reply["Responses"].get(name, []):
-                found[key_of(item).removeprefix(table.prefix)] = read_item(table, item)
+            found.update(readable(rt, table, reply["Responses"].get(name, [])))
             if not (request := reply.get("UnprocessedKeys")):
                 break
     return found
@@ -98,6 +102,24 @@ def create(rt: Runtime, table: Table[R], key: str, record: R) -> bool:
     return bool(change_from(rt, table, key, None, lambda stored: None if stored else record))
 
 
+def repair(rt: Runtime, table: Table[R], key: str, rebuild: Callable[[Item], R]) -> bool:
+    """Replace a damaged item. False if it is not damaged, or another write came first."""
+    item = _call(rt, table, "get_item", Key=_key(table.prefix + key), ConsistentRead=True).get(
+        "Item"
+    )
+    try:
+        if item is None or read_item(table, item):
+            return False
+    except NewerItem:
+        raise
+    except UnreadableItem:
+        pass
+    record: Any = rebuild(item)
+    new = replace(record, revision=secrets.token_urlsafe(12))
+    rt.damaged.pop((table.variable, table.prefix + key), None)
+    return _put(rt, table, key, new, item.get("revision", {}).get("S", ""))
+
+
 def delete(rt: Runtime, table: Table[R], key: str) -> None:
     _call(rt, table, "delete_item", Key=_key(table.prefix + key))
 
@@ -118,14 +140,36 @@ def key_of(item: Item) -> str:
 
 
 def read_item(table: Table[R], item: Item) -> R:
-    try:
+    version = 0
+    with suppress(*DAMAGE):
         version = int(item["format"]["N"])
-        if version > FORMAT:
-            raise UnreadableItem(f"a {table.kind.__name__} item was written by a newer release")
+    if version > FORMAT:
+        raise NewerItem(f"a {table.kind.__name__} item was written by a newer release")
+    if table.salvage:
+        return salvage(table.kind, item)
+    try:
         record = decode(table.kind, item)
+        table.check(record)
+        if not version or not _revision(record):
+            raise KeyError("format or revision")
         return table.from_format_1(record, item) if version == 1 else record
-    except (KeyError, TypeError, ValueError) as error:
+    except DAMAGE as error:
         raise UnreadableItem(f"a {table.kind.__name__} item is damaged") from error
+
+
+def readable(rt: Runtime, table: Table[R], items: Iterable[Item]) -> Iterator[tuple[str, R]]:
+    """Each item's key and record. An unreadable one is left out, and noted in `rt.damaged`."""
+    for item in items:
+        with suppress(UnreadableItem):
+            yield key_of(item).removeprefix(table.prefix), _read_or_note(rt, table, item)
+
+
+def _read_or_note(rt: Runtime, table: Table[R], item: Item) -> R:
+    try:
+        return read_item(table, item)
+    except UnreadableItem as error:
+        rt.damaged[table.variable, key_of(item)] = str(error)
+        raise
 
 
 def lane_keys(lane: str, key: str, shards: int = SHARDS) -> Item:
@@ -190,7 +234,12 @@ def _put(rt: Runtime, table: Table[R], key: str, record: R, revision: str | None
     item = {**_key(table.prefix + key), "format": {"N": str(FORMAT)}}
     item |= encode(record) | table.extras(record)
     condition: Item = {"ConditionExpression": "attribute_not_exists(pk)"}
-    if revision:
+    if revision == "":  # a damaged item that has lost its own
+        condition = {
+            "ConditionExpression": "NOT attribute_type(revision, :text)",
+            "ExpressionAttributeValues": {":text": {"S": "S"}},
+        }
+    elif revision:
         condition = {
             "ConditionExpression": "revision = :seen",
             "ExpressionAttributeValues": {":seen": {"S": revision}},

@@ -7,7 +7,13 @@ from pathlib import Path
 from aws_lambda_powertools import Logger
 from botocore.exceptions import ClientError
 
-from forewarn.domain.errors import BadContent, ProviderDown, ProviderSilent, UnreadableItem
+from forewarn.domain.errors import (
+    BadContent,
+    ProviderDown,
+    ProviderSilent,
+    TryLater,
+    UnreadableItem,
+)
 
 
 @cache
@@ -34,6 +40,6 @@ def describe(error: Exception) -> str:
     """An error in words known to be free of personal data. A library's own text may not be."""
     if isinstance(error, ClientError):
         return f"{error.operation_name}: {error.response['Error'].get('Code')}"
-    if isinstance(error, BadContent | ProviderDown | ProviderSilent | UnreadableItem):
+    if isinstance(error, BadContent | ProviderDown | ProviderSilent | TryLater | UnreadableItem):
         return str(error)
     return type(error).__name__

@@ -72,5 +72,14 @@ def address_key(address: str) -> str:
     return digest("address", address)
 
 
+def untagged(address: str) -> str:
+    """The mailbox behind an address with a +tag, or behind one of Gmail's spellings."""
+    name, _, domain = address.rpartition("@")
+    name = name.partition("+")[0] or name
+    if domain in ("gmail.com", "googlemail.com"):
+        return f"{name.replace('.', '')}@gmail.com"
+    return f"{name}@{domain}"
+
+
 def domain_of(address: str) -> str:
     return address.rpartition("@")[2]

@@ -4,18 +4,26 @@ A worker reserves a run of evenly spaced slots for its whole batch in one write.
 not queue behind bulk reservations: it takes slots at once, and bulk slots move back by as much.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from forewarn.domain.message import EVENT_GRACE, Lane
+from forewarn.domain.message import EVENT_GRACE, Kind, lane_for
 from forewarn.domain.settings import Delivery
 
-RateLane = Literal[Lane, "checks"]
+Use = Literal[Kind, "checks"]
 
 ACCOUNT_SHARE = 0.8  # of SES's limits, leaving the rest to the account's other senders
-URGENT_QUOTA_SHARE = 0.1
+# Of the day's quota. A kind stops when all mail together has used the first share, or the kind
+# itself the second. So no kind can take everything from another.
+QUOTA_SHARES: Mapping[Use, tuple[float, float]] = {
+    "reminder": (0.9, 0.9),
+    "api": (1.0, 0.75),
+    "signup": (0.95, 0.1),
+    "checks": (1.0, 1.0),
+}
 DUE_NOW_BUDGET_SHARE = 0.2  # of the month's checks, which checking ahead may not touch
 REFUNDS_KEPT = 25
 UNLIMITED = 10**9
@@ -44,6 +52,7 @@ class RateLimiter:
     yielded_seconds: float = 0.0  # how far urgent mail has ever moved bulk slots back
     booked: int = 0  # slots ever reserved
     by_hour: Mapping[str, int] = field(default_factory=dict)  # the last day's, by epoch hour
+    by_kind: Mapping[Use, Mapping[str, int]] = field(default_factory=dict)  # the same for each
     revision: str = ""
 
 
@@ -55,6 +64,7 @@ class Reservation:
     first_serial: int
     yielded_seconds: float
     hour: str
+    use: Use
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,60 +83,56 @@ def limits_of(delivery: Delivery, account: SesLimits) -> Limits:
     )
 
 
-def quota_of(limits: Limits, lane: RateLane) -> int:
-    kept = 0 if lane == "urgent" else int(limits.per_day * URGENT_QUOTA_SHARE)
-    return limits.per_day - kept
+def quota_of(limits: Limits, use: Use) -> int:
+    """The most that one kind can get."""
+    return math.ceil(limits.per_day * QUOTA_SHARES[use][1])
 
 
 def used_today(limiter: RateLimiter, now: datetime) -> int:
-    return sum(_last_day(limiter, now).values())
+    return sum(_last_day(limiter.by_hour, now).values())
 
 
-def quota_left(limiter: RateLimiter, limits: Limits, lane: RateLane, now: datetime) -> int:
-    return max(0, quota_of(limits, lane) - used_today(limiter, now))
+def quota_left(limiter: RateLimiter, limits: Limits, use: Use, now: datetime) -> int:
+    own = sum(_last_day(limiter.by_kind.get(use, {}), now).values())
+    of_all = shared_quota_left(limits.per_day, used_today(limiter, now), use)
+    return max(0, min(of_all, quota_of(limits, use) - own))
+
+
+def shared_quota_left(per_day: int, used: int, use: Use) -> int:
+    return math.ceil(per_day * QUOTA_SHARES[use][0]) - used
 
 
 def available(
-    limiter: RateLimiter,
-    limits: Limits,
-    lane: RateLane,
-    wanted: int,
-    now: datetime,
-    latest: datetime,
+    limiter: RateLimiter, limits: Limits, use: Use, wanted: int, now: datetime, latest: datetime
 ) -> Reservation:
     """As many of the wanted slots as the quota allows and as start by `latest`."""
-    starts_at = max(now, limiter.free_at.get(lane, now))
-    fit = (latest - starts_at).total_seconds() * limits.per_second // 1 + 1
-    count = max(0, min(wanted, int(fit), quota_left(limiter, limits, lane, now)))
-    gap = 1 / limits.per_second
-    return Reservation(
-        starts_at, count, gap, limiter.booked, limiter.yielded_seconds, str(_hour(now))
-    )
+    starts_at = max(now, limiter.free_at.get(_lane(use), now))
+    fit = math.floor((latest - starts_at).total_seconds() * limits.per_second) + 1
+    count = max(0, min(wanted, fit, quota_left(limiter, limits, use, now)))
+    gap, hour = 1 / limits.per_second, str(_hour(now))
+    return Reservation(starts_at, count, gap, limiter.booked, limiter.yielded_seconds, hour, use)
 
 
-def reserve(
-    limiter: RateLimiter, reservation: Reservation, lane: RateLane, now: datetime
-) -> RateLimiter:
+def reserve(limiter: RateLimiter, reservation: Reservation, now: datetime) -> RateLimiter:
     if not reservation.count:
         return limiter
+    lane = _lane(reservation.use)
     length = timedelta(seconds=reservation.count * reservation.gap_seconds)
     free_at = {**limiter.free_at, lane: reservation.starts_at + length}
     yielded = limiter.yielded_seconds
     if lane == "urgent":
         free_at["bulk"] = max(now, free_at.get("bulk", now)) + length
         yielded += length.total_seconds()
-    by_hour = _last_day(limiter, now)
-    by_hour[reservation.hour] = by_hour.get(reservation.hour, 0) + reservation.count
     booked = limiter.booked + reservation.count
-    return replace(
-        limiter, free_at=free_at, yielded_seconds=yielded, booked=booked, by_hour=by_hour
-    )
+    limiter = replace(limiter, free_at=free_at, yielded_seconds=yielded, booked=booked)
+    return _count(limiter, reservation, reservation.count, now)
 
 
-def release(limiter: RateLimiter, reservation: Reservation, unused: int) -> RateLimiter:
+def release(
+    limiter: RateLimiter, reservation: Reservation, unused: int, now: datetime
+) -> RateLimiter:
     """Return quota for slots in which SES accepted nothing."""
-    left = max(0, limiter.by_hour.get(reservation.hour, 0) - unused)
-    return replace(limiter, by_hour={**limiter.by_hour, reservation.hour: left})
+    return _count(limiter, reservation, -unused, now)
 
 
 def slot_time(reservation: Reservation, index: int, yielded_seconds: float = 0.0) -> datetime:
@@ -136,13 +142,15 @@ def slot_time(reservation: Reservation, index: int, yielded_seconds: float = 0.0
 
 def drain_hours(backlog: int, limiter: RateLimiter, limits: Limits, now: datetime) -> float:
     """Roughly how long a backlog of bulk mail will take."""
-    beyond_today = max(0, backlog - quota_left(limiter, limits, "bulk", now))
-    return max(backlog / limits.per_second / 3600, 24 * beyond_today / quota_of(limits, "bulk"))
+    beyond_today = max(0, backlog - quota_left(limiter, limits, "reminder", now))
+    return max(
+        backlog / limits.per_second / 3600, 24 * beyond_today / max(1, quota_of(limits, "reminder"))
+    )
 
 
 def events_missing(limiter: RateLimiter, heard_through: datetime | None, now: datetime) -> bool:
     """Whether mail went a while ago, and no event has come for it or for any later mail."""
-    hours = [int(hour) for hour, count in _last_day(limiter, now).items() if count]
+    hours = [int(hour) for hour, count in _last_day(limiter.by_hour, now).items() if count]
     if not hours:
         return False
     heard = heard_through or datetime.fromtimestamp(0, UTC)
@@ -176,6 +184,23 @@ def _hour(moment: datetime) -> int:
     return int(moment.timestamp() // 3600)
 
 
-def _last_day(limiter: RateLimiter, now: datetime) -> dict[str, int]:
+def _last_day(by_hour: Mapping[str, int], now: datetime) -> dict[str, int]:
     # 25 hours, so that any rolling 24 lie within them.
-    return {hour: n for hour, n in limiter.by_hour.items() if int(hour) >= _hour(now) - 24}
+    return {hour: n for hour, n in by_hour.items() if int(hour) >= _hour(now) - 24}
+
+
+def _count(
+    limiter: RateLimiter, reservation: Reservation, slots: int, now: datetime
+) -> RateLimiter:
+    def plus(by_hour: Mapping[str, int]) -> dict[str, int]:
+        count = max(0, by_hour.get(reservation.hour, 0) + slots)
+        return _last_day(by_hour, now) | {reservation.hour: count}
+
+    use, by_kind = reservation.use, dict(limiter.by_kind)
+    if QUOTA_SHARES[use][1] < QUOTA_SHARES[use][0]:  # otherwise the total decides alone
+        by_kind[use] = plus(by_kind.get(use, {}))
+    return replace(limiter, by_hour=plus(limiter.by_hour), by_kind=by_kind)
+
+
+def _lane(use: Use) -> str:
+    return use if use == "checks" else lane_for(use)

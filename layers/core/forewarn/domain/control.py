@@ -1,8 +1,11 @@
 """State that all workers share: the pause, the guards, and the settings in force."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Literal
+
+from forewarn.domain.message import KINDS, Kind
 
 PausedBy = Literal["deploy", "operator", "reputation"]
 BackOffCause = Literal["quota", "account"]
@@ -14,10 +17,21 @@ BACK_OFFS = {"quota": timedelta(minutes=15), "account": timedelta(minutes=5)}
 
 OUTAGE_ANSWERS, OUTAGE_MEMORY = 5, timedelta(days=2)
 
-# SES reviews an account at 5% bounces or 0.1% complaints.
-MAX_BOUNCE_RATE, MIN_MAIL_FOR_BOUNCES = 0.04, 200
-MAX_COMPLAINT_RATE, MIN_COMPLAINTS = 0.0008, 3
-REPUTATION_MEMORY = 10_000  # counts are halved here, so that old mail weighs less
+REJECTIONS_TO_BLAME_STACK = 5
+
+
+@dataclass(frozen=True, slots=True)
+class KindStop:
+    by: PausedBy
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Rejections:
+    """The mails of one kind that SES has called bad since it last accepted one."""
+
+    since: datetime
+    keys: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,17 +45,8 @@ class SendingState:
     tripped: bool = False
     hold_until: datetime | None = None  # the end of a back-off
     hold_cause: BackOffCause | None = None
-    revision: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class FeedbackStats:
-    """What SES's events have told us, over all mail."""
-
-    through: datetime | None = None  # when the latest mail with an event was sent
-    mails: int = 0
-    bounces: int = 0
-    complaints: int = 0
+    stopped: Mapping[Kind, KindStop] = field(default_factory=dict)  # kinds paused by themselves
+    rejections: Mapping[Kind, Rejections] = field(default_factory=dict)
     revision: str = ""
 
 
@@ -76,20 +81,54 @@ class ValidatorHealth:
     revision: str = ""
 
 
-def stopped_by(state: SendingState, now: datetime) -> StopCause | None:
+def stopped_by(state: SendingState, now: datetime, kind: Kind | None = None) -> StopCause | None:
+    """What stops all mail now, or else that kind."""
     if state.paused:
         return state.paused_by
     if state.tripped:
         return "breaker"
-    return state.hold_cause if state.hold_until and now < state.hold_until else None
+    if state.hold_until and now < state.hold_until:
+        return state.hold_cause
+    return state.stopped[kind].by if kind and kind in state.stopped else None
 
 
-def pause(state: SendingState, by: PausedBy, note: str = "") -> SendingState:
-    return replace(state, paused=True, paused_by=by, note=note)
+def is_paused(state: SendingState, kind: Kind) -> bool:
+    """Paid checks stop with a pause, but not with a back-off."""
+    return state.paused or kind in state.stopped
 
 
-def resume(state: SendingState) -> SendingState:
-    return replace(state, paused=False, note="", hold_until=None)
+def guard_stops(state: SendingState, now: datetime) -> list[Kind]:
+    """The kinds that wait because of a guard, not an operator."""
+    return [kind for kind in KINDS if stopped_by(state, now, kind) not in (None, *BY_HAND)]
+
+
+def pause(
+    state: SendingState, by: PausedBy, note: str = "", only: Kind | None = None
+) -> SendingState:
+    if only is None:
+        return state if state.paused else replace(state, paused=True, paused_by=by, note=note)
+    # A guard's stop replaces an operator's, so that resuming starts its count afresh.
+    if by == "operator" and only in state.stopped:
+        return state
+    return replace(state, stopped={**state.stopped, only: KindStop(by, note)})
+
+
+def resume(state: SendingState, only: Kind | None = None) -> SendingState:
+    stopped = dict(state.stopped)
+    if state.paused:
+        stopped = dict.fromkeys(KINDS, KindStop(state.paused_by, state.note)) | stopped
+    stopped = {kind: stop for kind, stop in stopped.items() if only not in (None, kind)}
+    return replace(state, paused=False, note="", hold_until=None, stopped=stopped)
+
+
+def note_rejection(state: SendingState, kind: Kind, key: str, now: datetime) -> SendingState:
+    run = state.rejections.get(kind, Rejections(now, ()))
+    keys = tuple(dict.fromkeys((*run.keys, key)))[:REJECTIONS_TO_BLAME_STACK]
+    return replace(state, rejections={**state.rejections, kind: replace(run, keys=keys)})
+
+
+def note_acceptance(state: SendingState, kind: Kind) -> SendingState:
+    return replace(state, rejections={k: run for k, run in state.rejections.items() if k != kind})
 
 
 def back_off(state: SendingState, cause: BackOffCause, note: str, now: datetime) -> SendingState:
@@ -108,31 +147,6 @@ def note_unknowns(state: SendingState, serial: int, count: int = 1) -> SendingSt
 
 def reset_breaker(state: SendingState) -> SendingState:
     return replace(state, unknowns=(), tripped=False)
-
-
-def add_feedback(stats: FeedbackStats, added: FeedbackStats) -> FeedbackStats:
-    divisor = 2 if stats.mails >= REPUTATION_MEMORY else 1
-    return replace(
-        stats,
-        through=max(filter(None, (stats.through, added.through)), default=None),
-        mails=stats.mails // divisor + added.mails,
-        bounces=stats.bounces // divisor + added.bounces,
-        complaints=stats.complaints // divisor + added.complaints,
-    )
-
-
-def forget_reputation(stats: FeedbackStats) -> FeedbackStats:
-    return FeedbackStats(stats.through, revision=stats.revision)
-
-
-def reputation_risk(stats: FeedbackStats) -> str | None:
-    if stats.mails < MIN_MAIL_FOR_BOUNCES:
-        return None
-    if stats.bounces >= MAX_BOUNCE_RATE * stats.mails:
-        return f"{stats.bounces} hard bounces in the last {stats.mails} mails"
-    if stats.complaints >= max(MIN_COMPLAINTS, MAX_COMPLAINT_RATE * stats.mails):
-        return f"{stats.complaints} complaints in the last {stats.mails} mails"
-    return None
 
 
 def note_answer(

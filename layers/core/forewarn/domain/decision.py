@@ -16,7 +16,7 @@ from forewarn.domain.message import (
     named_date,
 )
 from forewarn.domain.reminders import Step, Term
-from forewarn.domain.settings import Settings, Validation
+from forewarn.domain.settings import Settings, Validation, may_mail
 from forewarn.domain.subscription import SubscriptionRecord, term_date, term_key
 
 
@@ -53,7 +53,7 @@ def decide(
 ) -> Decision:
     if kind_of(message) != "reminder":
         is_signup = kind_of(message) == "signup"
-        objection = _objection(contact, message.category, now, is_signup)
+        objection = _objection(message.to, contact, message.category, settings, now, is_signup)
         confirmed = message.confirmed or is_signup  # a sign-up gets the free checks only
         by_address = objection or _by_address(contact, confirmed, settings.validation, now)
         return _combined(message, _timing(message, now), by_address)
@@ -104,7 +104,8 @@ def _combined(message: Message, timing: Decision, by_address: Decision | None) -
 def _by_reader(
     record: SubscriptionRecord, notice: bool, contact: Contact, settings: Settings, now: datetime
 ) -> Decision | None:
-    if objection := _objection(contact, None if notice else reminders.CATEGORY, now):
+    category = None if notice else reminders.CATEGORY
+    if objection := _objection(record.subscription.email, contact, category, settings, now):
         return objection
     if not notice and term_key(record) in contact.muted_terms:
         return Skip("unsubscribed")
@@ -112,8 +113,15 @@ def _by_reader(
 
 
 def _objection(
-    contact: Contact, category: str | None, now: datetime, is_signup: bool = False
+    address: str,
+    contact: Contact,
+    category: str | None,
+    settings: Settings,
+    now: datetime,
+    is_signup: bool = False,
 ) -> Skip | None:
+    if not may_mail(settings, address):
+        return Skip("not_allowed")
     if contacts.is_suppressed(contact, now) or (contact.erased_at and not is_signup):
         return Skip("suppressed")
     return Skip("unsubscribed") if category in contact.opted_out else None

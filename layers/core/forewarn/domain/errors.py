@@ -18,7 +18,10 @@ class BadContent(Exception):
 
 
 class TryLater(Exception):
-    """Nothing is wrong with the work itself; something it needs is not available now."""
+    """Nothing is wrong with the work itself; something it needs is not available now.
+
+    The text is logged.
+    """
 
 
 class ProviderDown(Exception):
@@ -30,4 +33,8 @@ class ProviderSilent(Exception):
 
 
 class UnreadableItem(Exception):
-    """A stored item is damaged, or was written by a newer release."""
+    """A stored item is damaged. The text does not name its key, which may be an address."""
+
+
+class NewerItem(UnreadableItem):
+    """A stored item was written by a newer release, and must not be overwritten."""

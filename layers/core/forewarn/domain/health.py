@@ -1,12 +1,14 @@
 """What counts as a problem, for `status`, `doctor` and the alarms in template.yaml alike."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
 from forewarn.domain.capacity import ahead_limit
-from forewarn.domain.control import BY_HAND, StopCause
+from forewarn.domain.control import BY_HAND, KindStop, StopCause
+from forewarn.domain.message import Kind
+from forewarn.domain.outcomes import Outcome
 
 Problem = Literal[
     "stopped",
@@ -19,6 +21,13 @@ Problem = Literal[
     "events_missing",
     "budget_low",
     "budget_spent",
+    "no_quota",
+    "reputation",
+    "damaged",
+    "stack_fault",
+    "too_late",
+    "check_blocked",
+    "error",
 ]
 
 # A test holds the alarms' thresholds to these.
@@ -56,11 +65,16 @@ class Health:
     sent_last_day: int
     quota_per_day: int | None  # None until SES has been asked
     rate_per_second: float | None
+    stopped_kinds: Mapping[Kind, KindStop]  # those that are paused by themselves
+    reputation_risk: str | None  # over all kinds, which stops nothing
+    damaged: Sequence[str]  # the keys of unreadable items at the front of a lane
+    faults: Sequence[str]  # of the stack, for which mail waits
+    recent: Sequence[Outcome]  # alarmed outcomes of the last 15 minutes
 
 
 def problems(health: Health) -> list[Problem]:
     found: dict[Problem, object] = {
-        "stopped": is_guard(health.stopped_by),
+        "stopped": is_guard(health.stopped_by) or guard_stopped(health),
         "scan_silent": scan_is_silent(health.scanned_at, health.now),
         "overdue": health.overdue_seconds >= OVERDUE_SECONDS,
         "backlog": health.backlog_hours >= BACKLOG_HOURS,
@@ -68,11 +82,23 @@ def problems(health: Health) -> list[Problem]:
         "failed_mail": health.failed,
         "dead_letters": dead_letters(health),
         "events_missing": health.events_missing,
+        "no_quota": health.quota_per_day == 0,
+        "reputation": health.reputation_risk,
+        "damaged": health.damaged or "damaged" in health.recent,
+        "stack_fault": health.faults or "stack_fault" in health.recent,
+        "too_late": "too_late" in health.recent,
+        "error": "error" in health.recent,
     }
-    if health.checks_budget is not None:
-        problem = budget_problem(health.checks_spent, health.checks_budget)
-        found |= {problem: True} if problem else {}
+    budget = health.checks_budget
+    if budget is not None and (problem := budget_problem(health.checks_spent, budget)):
+        found[problem] = True
+    else:
+        found["check_blocked"] = "check_blocked" in health.recent
     return [problem for problem, is_present in found.items() if is_present]
+
+
+def guard_stopped(health: Health) -> dict[Kind, KindStop]:
+    return {kind: stop for kind, stop in health.stopped_kinds.items() if is_guard(stop.by)}
 
 
 def is_guard(stop: StopCause | None) -> bool:

@@ -26,9 +26,12 @@ SkipReason = Literal[
     "unverified_address",
     "no_longer_owed",
     "too_late",
+    "not_allowed",
 ]
-RefusalCause = Literal["rate", "quota", "account", "unverified", "network", "time"]
-WaitReason = Literal["check", "recheck", "dns", "planning", "send_hours", "send_at", RefusalCause]
+RefusalCause = Literal["rate", "quota", "account", "unverified", "network", "time", "rejected"]
+WaitReason = Literal[
+    "check", "recheck", "dns", "planning", "fault", "send_hours", "send_at", RefusalCause
+]
 EventName = Literal[
     "accepted",
     "delivered",
@@ -41,7 +44,7 @@ EventName = Literal[
     "opened",
 ]
 
-LANES: tuple[Lane, ...] = ("urgent", "bulk")
+KINDS: tuple[Kind, ...] = ("api", "signup", "reminder")  # in the order in which they are served
 FINAL: tuple[State, ...] = ("sent", "skipped")
 HELD: tuple[State, ...] = ("unknown", "failed")  # until an operator or an event decides
 READERS_OWN: tuple[WaitReason, ...] = ("dns", "recheck")  # waits that are no fault of the stack
@@ -135,7 +138,11 @@ def kind_of(message: Message) -> Kind:
 
 
 def lane_of(message: Message) -> Lane:
-    return "bulk" if kind_of(message) == "reminder" else "urgent"
+    return lane_for(kind_of(message))
+
+
+def lane_for(kind: Kind) -> Lane:
+    return "bulk" if kind == "reminder" else "urgent"
 
 
 def may_have_gone(message: Message) -> bool:
@@ -172,6 +179,14 @@ def postpone(
         return None
     owed_at = until if why == "send_hours" else message.owed_at
     return replace(message, due_at=_in_time(message, until), waiting_for=why, owed_at=owed_at)
+
+
+def wait_out_fault(message: Message, seen: Message, cause: str, now: datetime) -> Message | None:
+    """A fault of the stack, such as a missing secret, is noted once and fails no message."""
+    waiting = postpone(message, seen, retry_time(message, now), "fault")
+    if waiting is None or (message.history and message.history[-1].note == cause):
+        return waiting
+    return _move(waiting, "pending", now, cause, due_at=waiting.due_at, waiting_for="fault")
 
 
 def wake(message: Message, now: datetime) -> Message | None:
@@ -242,6 +257,14 @@ def resend(message: Message, seen: Message, now: datetime, note: str) -> Message
         return None
     resends = message.resends + (message.state == "unknown")
     return reopen(message, now, note, resends=resends, failures=0, owed_at=now)
+
+
+def take_back_rejection(message: Message, seen: Message, now: datetime) -> Message | None:
+    """For mail that failed at the start of what turned out to be a fault of the stack."""
+    if not is_as_seen(message, seen, "failed"):
+        return None
+    due_at = _in_time(message, retry_time(message, now))
+    return reopen(message, now, message.history[-1].note, due_at=due_at, waiting_for="rejected")
 
 
 def hold(message: Message, seen: Message) -> Message | None:

@@ -29,8 +29,22 @@ Outcome = Literal[
     # Anything else
     "stale_write",
     "unreadable_job",
+    "damaged",
+    "stack_fault",
     "error",
 ]
 
 # What each scan measures for the alarms.
-Gauge = Literal["scans", "overdue", "backlog", "unknown_held", "failed_held", "stopped", "unheard"]
+Gauge = Literal[
+    "scans",
+    "overdue",
+    "backlog",
+    "unknown_held",
+    "failed_held",
+    "stopped",
+    "unheard",
+    "reminder_stopped",
+    "api_stopped",
+    "signup_stopped",
+    "reputation_risk",
+]

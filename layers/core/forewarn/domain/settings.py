@@ -2,12 +2,12 @@
 
 import re
 import tomllib
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from forewarn.domain import schedule, values
-from forewarn.domain.address import Mailbox, parse_address, parse_mailbox
+from forewarn.domain.address import Mailbox, domain_of, parse_address, parse_mailbox
 from forewarn.domain.errors import BadContent, BadInput
 from forewarn.domain.message import OnUnknown
 from forewarn.domain.schedule import Rule, Schedule
@@ -72,6 +72,7 @@ class Settings:
     validation: Validation = field(default_factory=Validation)
     delivery: Delivery = field(default_factory=Delivery)
     links: Links = field(default_factory=Links)
+    only_mail_to: tuple[str, ...] = ()  # from the stack parameter: addresses and @domains
     source: str = ""  # the TOML, which the scan publishes for the operator's commands
 
 
@@ -87,6 +88,20 @@ def parse_settings(source: str, filename: str = "forewarn.toml") -> Settings:
     return Settings(**sections, source=source)
 
 
+def with_parameters(settings: Settings, names: Mapping[str, str]) -> Settings:
+    """`names` has the stack's parameters, by their environment variables."""
+    try:
+        entries = names.get("ONLY_MAIL_TO", "").replace(",", " ").split()
+        return replace(settings, only_mail_to=tuple(map(_address_or_domain, entries)))
+    except BadInput:  # whose words would put an address in the log
+        raise BadContent("OnlyMailTo: give addresses or @domains, separated by commas") from None
+
+
+def may_mail(settings: Settings, address: str) -> bool:
+    allowed = settings.only_mail_to
+    return not allowed or address in allowed or f"@{domain_of(address)}" in allowed
+
+
 def from_mailbox(settings: Settings) -> Mailbox:
     return Mailbox(settings.sender.address, settings.sender.name)
 
@@ -100,7 +115,9 @@ def rules_fingerprint(settings: Settings) -> str:
     ]
     steps = [(when, one.days_before, one.days_after, one.required) for when, one in schedules]
     checks = (validation.provider, validation.days_before, validation.send_to)
-    return values.digest(steps, reminders.send_hours, reminders.timezone, *checks)
+    return values.digest(
+        steps, reminders.send_hours, reminders.timezone, *checks, settings.only_mail_to
+    )
 
 
 def _reminders(**parsed: Any) -> Reminders:
@@ -109,6 +126,12 @@ def _reminders(**parsed: Any) -> Reminders:
     rules = schedule.parse_rules(parsed.pop("rules", []), usual)
     plans = schedule.parse_plans(parsed.pop("plans", {}), usual)
     return Reminders(usual, rules + plans, **parsed)
+
+
+def _address_or_domain(entry: str) -> str:
+    if entry.startswith("@"):
+        return parse_address(f"anyone{entry}").removeprefix("anyone")
+    return parse_address(entry)
 
 
 def _as_given(value: object) -> object:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from forewarn.adapters import contact_store, metrics, subscription_store
+from forewarn.adapters import contact_store, metrics, subscription_store, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import contact as contacts
 from forewarn.domain.address import parse_address
-from forewarn.domain.errors import BadInput, Conflict, NotFound
+from forewarn.domain.errors import BadInput, Conflict, NewerItem, NotFound, UnreadableItem
 from forewarn.domain.message import Message
-from forewarn.domain.subscription import SubscriptionRecord, as_json, parse_given
+from forewarn.domain.subscription import Subscription, SubscriptionRecord, as_json, parse_given
 from forewarn.domain.values import format_moment
 from forewarn.usecases import queued_mail, upsert
 
@@ -40,7 +40,13 @@ def get_subscription(rt: Runtime, subscription_id: str, _: object) -> Reply:
 
 
 def delete_subscription(rt: Runtime, subscription_id: str, _: object) -> Reply:
-    record = _find_subscription(rt, subscription_id)
+    try:
+        record = _find_subscription(rt, subscription_id)
+    except NewerItem:
+        raise
+    except UnreadableItem:
+        table.delete(rt, subscription_store.TABLE, subscription_id)
+        return 200, as_json(Subscription(subscription_id, "", None, status="ended"))
     upsert.delete(rt, record)
     return 200, as_json(record.subscription)
 

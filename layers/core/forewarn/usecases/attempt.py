@@ -2,17 +2,15 @@
 
 import json
 from datetime import timedelta
-from functools import partial
 
-from forewarn.adapters import control_store, ledger, queues, ses, telemetry
+from forewarn.adapters import ledger, queues, ses, telemetry
 from forewarn.adapters.idempotency import RunIdempotent
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain import control
 from forewarn.domain import message as messages
-from forewarn.domain.control import SendingState
 from forewarn.domain.errors import TryLater
 from forewarn.domain.mail import Mail
 from forewarn.domain.message import Message, SendOutcome
+from forewarn.usecases.guards import weigh_rejection
 
 CALL_TIME = timedelta(seconds=25)  # the longest that a call to SES can take
 
@@ -43,6 +41,8 @@ def attempt(
         outcome = run_idempotent(message, claim_and_send)
     except TryLater:
         return None
+    if outcome.result == "bad_request":
+        outcome = weigh_rejection(rt, message, outcome)
     if latest.state == "pending":  # a replay: the record has moved on since it was read
         latest = ledger.get(rt, message.key) or message
     on_unknown = rt.settings.delivery.on_unknown
@@ -53,19 +53,6 @@ def attempt(
     if settled and settled.after.state == "failed":
         report_failed(rt, message)
     return outcome
-
-
-def update_guards(rt: Runtime, outcome: SendOutcome, serial: int) -> bool:
-    """Record an outcome that may stop all workers. True if sending is now stopped."""
-    now = rt.now()
-    if outcome.result == "unknown":
-        update = partial(control.note_unknowns, serial=serial)
-    elif outcome.cause in ("quota", "account"):
-        update = partial(control.back_off, cause=outcome.cause, note=outcome.detail, now=now)
-    else:
-        return False
-    _, state = control_store.change(rt, SendingState, update)
-    return control.stopped_by(state, now) is not None
 
 
 def report_failed(rt: Runtime, message: Message) -> None:

@@ -11,10 +11,12 @@ from forewarn.adapters import queues, telemetry
 from forewarn.adapters.queues import Job, Queue
 from forewarn.adapters.runtime import Runtime, parallel_map
 from forewarn.adapters.table import PAGE
+from forewarn.domain.errors import UnreadableItem
 from forewarn.domain.outcomes import Outcome
 
 T = TypeVar("T")
 R = TypeVar("R")
+Failure = Literal["error", "damaged"]
 
 
 @dataclass(frozen=True)
@@ -25,15 +27,15 @@ class BatchResult:
 
 def map_catching(
     rt: Runtime, action: str, work: Callable[[T], R], items: Iterable[T]
-) -> list[R | Literal["error"]]:
-    """The result for each item. An exception is logged, and gives "error"."""
+) -> list[R | Failure]:
+    """The result for each item. An exception is logged, and gives a Failure."""
 
-    def guarded(item: T) -> R | Literal["error"]:
+    def guarded(item: T) -> R | Failure:
         try:
             return work(item)
         except Exception as error:
             telemetry.log_error(action, error)
-            return "error"
+            return "damaged" if isinstance(error, UnreadableItem) else "error"
 
     return parallel_map(rt, guarded, items)
 

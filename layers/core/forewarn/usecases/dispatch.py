@@ -9,9 +9,9 @@ from forewarn.adapters import control_store, ledger, queues, ses
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import capacity
 from forewarn.domain import message as messages
-from forewarn.domain.capacity import Limits, RateLimiter
+from forewarn.domain.capacity import RateLimiter
 from forewarn.domain.decision import Skip
-from forewarn.domain.message import Lane, Message
+from forewarn.domain.message import Kind, Message
 from forewarn.domain.outcomes import Outcome
 from forewarn.usecases.batch import map_catching, pages, tally
 from forewarn.usecases.review import review, skip
@@ -27,25 +27,25 @@ class Dispatched:
     backlog_hours: float
 
 
-def dispatch(rt: Runtime, lane: Lane, stopped: bool, until: datetime) -> Dispatched:
+def dispatch(rt: Runtime, kind: Kind, stopped: bool, until: datetime) -> Dispatched:
     now = rt.now()
     counts: Counter[Outcome] = Counter()
     room = 0 if stopped else None  # measured only if something is due
     overdue_seconds, backlog_hours = 0, 0.0
-    for page in pages(rt, ledger.due_keys(rt, lane, now), until):
+    for page in pages(rt, ledger.due_keys(rt, kind, now), until):
         read = map_catching(rt, "dispatch", partial(_read_or_close, rt), page)
         due = [message for message in read if isinstance(message, Message)]
         overdue_seconds = max(overdue_seconds, messages.overdue_seconds(due, now))
         if room is None:
-            room = _room(rt, lane)
+            room = _room(rt, kind)
         marked = map_catching(rt, "dispatch", partial(_mark_enqueued, rt), due[:room])
         keys = [message.key for message in marked if isinstance(message, Message)]
-        queues.enqueue(rt, lane, "message", keys)
+        queues.enqueue(rt, messages.lane_for(kind), "message", keys)
         counts += tally([*read, *marked])
         counts["dispatched"] += len(keys)
         # With the queue full, read on only while there is mail to close.
         if len(due) > room and "skipped" not in read and "too_late" not in read:
-            if lane == "bulk" and not stopped and now.minute % COUNT_EVERY_MINUTES == 0:
+            if kind == "reminder" and not stopped and now.minute % COUNT_EVERY_MINUTES == 0:
                 backlog_hours = _backlog_hours(rt)
             break
         room -= len(keys)
@@ -69,17 +69,19 @@ def _mark_enqueued(rt: Runtime, seen: Message) -> Message | None:
     return seen if changed else None
 
 
-def _room(rt: Runtime, lane: Lane) -> int:
-    account = ses.account_limits(rt)
+def _room(rt: Runtime, kind: Kind) -> int:
+    account, now = ses.account_limits(rt), rt.now()
     limits = capacity.limits_of(rt.settings.delivery, account)
-    ours = capacity.quota_left(control_store.get(rt, RateLimiter), limits, lane, rt.now())
-    whole_account = Limits(account.per_second, account.per_day)
-    ses_allows = capacity.quota_of(whole_account, lane) - account.sent_today
-    sendable = min(int(limits.per_second * QUEUE_SECONDS), ours, ses_allows)
-    return max(0, sendable - sum(queues.depth(rt, lane)))
+    ours = capacity.quota_left(control_store.get(rt, RateLimiter), limits, kind, now)
+    quota = min(ours, capacity.shared_quota_left(account.per_day, account.sent_today, kind))
+    if kind == "reminder" and quota > 0:
+        # Mail that waits for its reader's morning keeps its place, or other zones would take it.
+        quota -= ledger.count(rt, "carried") - ledger.count(rt, "carried", now)
+    sendable = min(int(limits.per_second * QUEUE_SECONDS), quota)
+    return max(0, sendable - sum(queues.depth(rt, messages.lane_for(kind))))
 
 
 def _backlog_hours(rt: Runtime) -> float:
     limits, now = capacity.limits_of(rt.settings.delivery, ses.account_limits(rt)), rt.now()
-    backlog = ledger.count(rt, "bulk", now) + queues.depth(rt, "bulk")[0]
+    backlog = ledger.count(rt, "reminder", now) + queues.depth(rt, "bulk")[0]
     return capacity.drain_hours(backlog, control_store.get(rt, RateLimiter), limits, now)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import partial, reduce
+from itertools import chain
 
 from forewarn.adapters import (
     contact_store,
@@ -19,9 +20,10 @@ from forewarn.domain import contact as contacts
 from forewarn.domain import control
 from forewarn.domain.address import parse_address
 from forewarn.domain.contact import Contact, SuppressionCause
-from forewarn.domain.control import FeedbackStats, SendingState
+from forewarn.domain.control import SendingState
 from forewarn.domain.errors import BadInput
-from forewarn.domain.message import Message, has_bounced, record_event
+from forewarn.domain.message import Message, has_bounced, kind_of, record_event
+from forewarn.domain.reputation import Counts, Feedback, FeedbackStats, add_feedback, kinds_at_risk
 from forewarn.usecases.batch import BatchResult, dead_letter, map_catching, tally, with_result
 
 _ABOUT_THE_ADDRESS = ("delivered", "soft_bounced", "bounced", "complained")
@@ -40,47 +42,43 @@ def feedback(rt: Runtime, jobs: list[Job]) -> BatchResult:
 
     groups = list(by_key.values())
     results = map_catching(rt, "feedback", lambda group: _record(rt, list(group.values())), groups)
-    failed = [job for group in with_result("error", groups, results) for job in group]
-    news = [result for result in results if isinstance(result, FeedbackStats)]
-    total = FeedbackStats(
-        through=max((n.through for n in news if n.through), default=None),
-        mails=sum(n.mails for n in news),
-        bounces=sum(n.bounces for n in news),
-        complaints=sum(n.complaints for n in news),
-    )
+    # An event exists nowhere else, so one for a damaged item must reach the dead-letter queue.
+    failed = [*with_result("error", groups, results), *with_result("damaged", groups, results)]
+    news = [result for result in results if isinstance(result, Feedback)]
     if news:
-        _guard_reputation(rt, total)
+        _guard_reputation(rt, news)
     counts = tally(results)
-    counts.update(
-        {"event": sum(map(len, groups)), "bounce": total.bounces, "complaint": total.complaints}
-    )
-    return BatchResult(counts + unread.counts, failed + unread.retry)
+    counts["event"] = sum(map(len, groups))
+    counts["bounce"] = sum(one.counts.bounces for one in news)
+    counts["complaint"] = sum(one.counts.complaints for one in news)
+    return BatchResult(counts + unread.counts, [*chain.from_iterable(failed), *unread.retry])
 
 
-def _record(rt: Runtime, events: list[Event]) -> FeedbackStats:
+def _record(rt: Runtime, events: list[Event]) -> Feedback | None:
     """Record one message's events, and return what was new in them."""
     key, now = events[0].key, rt.now()
-    through = min(now, max((e.sent_at for e in events if e.sent_at), default=now))
-    message = None if key == ses.PROBE_ID else ledger.get(rt, key)
+    sent_at = min(now, max((e.sent_at for e in events if e.sent_at), default=now))
+    if key == ses.PROBE_ID:
+        return Feedback(sent_at)
+    message = ledger.get(rt, key)
     if message is None or not message.to:  # erased, and an event may quote the address
-        return FeedbackStats(through if key == ses.PROBE_ID else None)
+        return None
+    harm = []
     for event in events:
         if event.name in _ABOUT_THE_ADDRESS:
-            contact_store.change(
-                rt, _mailed(message, event), partial(_update_contact, message, event)
-            )
+            update = partial(_update_contact, message, event)
+            # A suppressed contact does not change again, so an address counts once.
+            if contact_store.change(rt, _mailed(message, event), update) and event.harms_reputation:
+                harm.append(event.name)
 
     def add(stored: Message, event: Event) -> Message:
         return record_event(stored, event.name, event.details, event.ses_id, now)
 
     changed = ledger.change(rt, message, lambda m: reduce(add, events, m) if m.to else None)
     _offer_second_mail(rt, changed.after if changed else message)
-    if not changed or not changed.before:
-        return FeedbackStats(through)
-    new = {e.name for e in events if e.harms_reputation} - changed.before.facts.keys()
-    return FeedbackStats(
-        through, int(not changed.before.facts), int("bounced" in new), int("complained" in new)
-    )
+    is_first = bool(changed and changed.before and not changed.before.facts)
+    counts = Counts(int(is_first), harm.count("bounced"), harm.count("complained"))
+    return Feedback(sent_at, kind_of(message), counts)
 
 
 def _offer_second_mail(rt: Runtime, message: Message) -> None:
@@ -110,12 +108,9 @@ def _update_contact(message: Message, event: Event, contact: Contact) -> Contact
     return contacts.suppress(contact, cause, event.details.at)
 
 
-def _guard_reputation(rt: Runtime, news: FeedbackStats) -> None:
-    _, stats = control_store.change(
-        rt, FeedbackStats, lambda stored: control.add_feedback(stored, news)
-    )
-    if risk := control.reputation_risk(stats):
-        control_store.change(
-            rt, SendingState, lambda state: control.pause(state, "reputation", risk)
-        )
-        telemetry.log("paused", why=risk)
+def _guard_reputation(rt: Runtime, news: list[Feedback]) -> None:
+    _, stats = control_store.change(rt, FeedbackStats, lambda stored: add_feedback(stored, news))
+    for kind, risk in kinds_at_risk(stats).items():
+        stop = partial(control.pause, by="reputation", note=risk, only=kind)
+        control_store.change(rt, SendingState, stop)
+        telemetry.log("paused", kind=kind, why=risk)

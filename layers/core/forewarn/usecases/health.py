@@ -2,19 +2,22 @@
 
 from itertools import islice
 
-from forewarn.adapters import control_store, ledger, queues, subscription_store, table
-from forewarn.adapters.runtime import Runtime
-from forewarn.domain import capacity
-from forewarn.domain.capacity import Budget, RateLimiter, SesLimits
-from forewarn.domain.control import (
-    FeedbackStats,
-    Heartbeat,
-    PlanningState,
-    SendingState,
-    stopped_by,
+from forewarn.adapters import (
+    contact_store,
+    control_store,
+    ledger,
+    queues,
+    subscription_store,
+    table,
 )
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain import capacity, incidents, reputation
+from forewarn.domain.capacity import Budget, RateLimiter, SesLimits
+from forewarn.domain.control import Heartbeat, PlanningState, SendingState, stopped_by
 from forewarn.domain.health import Health
-from forewarn.domain.message import LANES, overdue_seconds
+from forewarn.domain.incidents import Incidents
+from forewarn.domain.message import KINDS, Kind, Message, overdue_seconds
+from forewarn.domain.reputation import FeedbackStats
 from forewarn.domain.settings import FREE_PROVIDER
 
 COUNT_UP_TO = 100_000  # beyond this, a count is only a lower bound
@@ -28,11 +31,9 @@ def read_health(rt: Runtime) -> Health:
     account = control_store.get(rt, SesLimits)
     limits = capacity.limits_of(rt.settings.delivery, account)
     stop = stopped_by(state, now)
-    due = {lane: ledger.count(rt, lane, now, COUNT_UP_TO) for lane in LANES}
-    waiting = {lane: ledger.count(rt, lane, enough=COUNT_UP_TO) for lane in ledger.SHARDS}
-    can_drain = account.read_at and due["bulk"] and capacity.quota_of(limits, "bulk")
-    # The front of each lane includes mail that waits for a check, and so is not due.
-    front = [key for lane in LANES for key in islice(ledger.due_keys(rt, lane), table.PAGE)]
+    due = {kind: ledger.count(rt, kind, now, COUNT_UP_TO) for kind in KINDS}
+    can_drain = account.read_at and due["reminder"] and limits.per_day
+    front = _front_of_lanes(rt)
     return Health(
         now=now,
         paused=state.paused,
@@ -44,12 +45,14 @@ def read_health(rt: Runtime) -> Health:
             rt, subscription_store.TABLE, subscription_store.LANE, now, COUNT_UP_TO
         ),
         backlog=sum(due.values()),
-        pending=waiting["urgent"] + waiting["bulk"],
-        backlog_hours=capacity.drain_hours(due["bulk"], limiter, limits, now) if can_drain else 0,
-        overdue_seconds=overdue_seconds(table.get_many(rt, ledger.TABLE, front).values(), now),
-        sending=waiting["watch"],
-        unknown=waiting["unknown"],
-        failed=waiting["failed"],
+        pending=sum(ledger.count(rt, kind, enough=COUNT_UP_TO) for kind in KINDS),
+        backlog_hours=capacity.drain_hours(due["reminder"], limiter, limits, now)
+        if can_drain
+        else 0,
+        overdue_seconds=overdue_seconds(front, now),
+        sending=ledger.count(rt, "watch"),
+        unknown=ledger.count(rt, "unknown", enough=COUNT_UP_TO),
+        failed=ledger.count(rt, "failed", enough=COUNT_UP_TO),
         queues={name: sum(queues.depth(rt, name)) for name in queues.VARIABLES},
         heard_through=stats.through,
         events_missing=capacity.events_missing(limiter, stats.through, now),
@@ -63,4 +66,27 @@ def read_health(rt: Runtime) -> Health:
         sent_last_day=capacity.used_today(limiter, now),
         quota_per_day=limits.per_day if account.read_at else None,
         rate_per_second=limits.per_second if account.read_at else None,
+        stopped_kinds=state.stopped,
+        reputation_risk=reputation.risk(reputation.total(stats)),
+        damaged=[key for _, key in rt.damaged],
+        faults=sorted(
+            {m.history[-1].note for m in front if m.waiting_for in ("fault", "rejected")}
+        ),
+        recent=incidents.firing(control_store.get(rt, Incidents), now),
     )
+
+
+def _front_of_lanes(rt: Runtime) -> list[Message]:
+    """The first pending mail of each kind, due or not. A damaged item is never moved on, so it
+    stays at the front of its lane, and reading what waits there notes it in `rt.damaged`."""
+    parts: list[Kind | ledger.Part] = [*KINDS, "watch", "unknown", "failed"]
+    lanes = [ledger.due_keys(rt, which) for which in parts]
+    keys = [key for lane in lanes for key in islice(lane, table.PAGE)]
+    front = list(table.get_many(rt, ledger.TABLE, keys).values())
+    faulted = [message for message in front if message.waiting_for == "fault"]
+    ids = [*islice(subscription_store.due_ids(rt, rt.now()), table.PAGE)]
+    ids += [message.subscription_id for message in faulted if message.subscription_id]
+    addresses = [one.subscription.email for one in subscription_store.get_many(rt, ids).values()]
+    contact_store.get_many(rt, [*addresses, *(message.to for message in faulted)])
+    table.get_many(rt, ledger.BODIES, (message.key for message in faulted))
+    return front

@@ -21,7 +21,7 @@ from forewarn.domain.address import address_key
 from forewarn.domain.capacity import Budget, Limits
 from forewarn.domain.contact import Contact, Verdict
 from forewarn.domain.control import ValidatorHealth, is_outage, note_answer
-from forewarn.domain.errors import ProviderDown, ProviderSilent
+from forewarn.domain.errors import ProviderDown, ProviderSilent, TryLater
 from forewarn.domain.outcomes import Outcome
 from forewarn.usecases.batch import map_catching, tally
 from forewarn.usecases.pacing import slots
@@ -77,11 +77,11 @@ def _paid_check(
     provider = rt.settings.validation.provider
     try:
         answer = validators.provider(provider).check(rt, address)
-    except (ProviderDown, ProviderSilent) as error:
+    except (ProviderDown, ProviderSilent, TryLater) as error:
         failures.append(address)
         telemetry.log_error("paid_check", error, contact=address_key(address))
         _release(rt, address)
-        return "check_blocked" if isinstance(error, ProviderDown) else "check_unanswered"
+        return "check_unanswered" if isinstance(error, ProviderSilent) else "check_blocked"
     verdict = Verdict(answer.result, provider, rt.now(), answer.detail)
     is_conclusive = answer.result != "inconclusive"
     contact = store_verdict(rt, address, verdict, not is_conclusive and _is_outage(rt))

@@ -88,7 +88,10 @@ def _write_reminders(
     """The term's ledger records by key, and those of them that were written here."""
     now = rt.now()
     leads = {*record.planned, *(step.days_before for step in term.steps if step.opens_at <= now)}
-    records = ledger.get_reminders(rt, (planning.step_key(record, lead) for lead in sorted(leads)))
+    keys = {lead: planning.step_key(record, lead) for lead in sorted(leads)}
+    records = ledger.get_reminders(rt, keys.values())
+    # A step whose record is damaged may have gone, so it is left alone. The others go on.
+    leads -= {lead for lead, key in keys.items() if (ledger.TABLE.variable, key) in rt.damaged}
     written = []
 
     # Close what an earlier step left pending, so that it cannot go beside the open one.

@@ -12,6 +12,7 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain import contact as contacts
 from forewarn.domain import mail
 from forewarn.domain import message as messages
+from forewarn.domain.address import untagged
 from forewarn.domain.errors import BadContent, BadInput, Conflict, NotFound
 from forewarn.domain.mail import Body, Content, RequestRecord
 from forewarn.domain.message import Message
@@ -90,13 +91,16 @@ def sign_up(rt: Runtime, given: object) -> None:
     """During a cool-down this repeats the last sign-up's writes, which adds no mail."""
     request, now = parse_keys(given, mail.SIGNUP_PARSERS, required=["email"]), rt.now()
     address = request["email"]
-    contact = contact_store.change(rt, address, lambda c: contacts.ask_to_confirm(c, now))
-    contact = contact or contact_store.get(rt, address)
+    mailbox = untagged(address)  # so that tags cannot get round the cool-down
+    contact = contact_store.change(rt, mailbox, lambda c: contacts.ask_to_confirm(c, now))
+    contact = contact or contact_store.get(rt, mailbox)
     if not contact.signups:  # an opt-out came in between
         return
-    key = messages.signup_key(address, contact.signups[-1], contact.signup_number)
+    key = messages.signup_key(mailbox, contact.signups[-1], contact.signup_number)
     if ledger.get(rt, key):
         return
+    if address != mailbox:  # this lets its own contact age out if nobody confirms
+        contact_store.change(rt, address, lambda c: contacts.ask_to_confirm(c, now))
     keep_until = now + contacts.SIGNUP_MEMORY
     message = Message(
         key=key,

@@ -9,8 +9,9 @@ from forewarn.adapters import control_store, ledger, queues, ses, telemetry
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import message as messages
 from forewarn.domain.capacity import RateLimiter
-from forewarn.domain.control import FeedbackStats, Heartbeat, SendingState, note_unknowns
+from forewarn.domain.control import Heartbeat, SendingState, note_unknowns
 from forewarn.domain.outcomes import Outcome
+from forewarn.domain.reputation import FeedbackStats
 from forewarn.usecases.batch import map_catching, pages, tally
 
 PROBE_PAUSE = timedelta(minutes=5)

@@ -10,7 +10,6 @@ from forewarn.adapters import (
     subscription_store,
     table,
 )
-from forewarn.adapters.codec import Item
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import planning
 from forewarn.domain.control import PlanningState
@@ -32,8 +31,8 @@ def replan(rt: Runtime, state: PlanningState, until: datetime) -> Counter[Outcom
         is_sooner = first_due and (record.due_at is None or first_due < record.due_at)
         return replace(record, due_at=first_due) if is_sooner else None
 
-    def replan_one(item: Item) -> None:
-        subscription_store.change(rt, table.read_item(subscription_store.TABLE, item), sooner)
+    def replan_one(record: SubscriptionRecord) -> None:
+        subscription_store.change(rt, record, sooner)
 
     def advance(old: PlanningState, cursor: str | None, stored: PlanningState) -> PlanningState:
         if (stored.changed_at, stored.cursor) != (old.changed_at, old.cursor):
@@ -45,7 +44,8 @@ def replan(rt: Runtime, state: PlanningState, until: datetime) -> Counter[Outcom
         items, cursor = table.scan_page(
             rt, subscription_store.TABLE, state.cursor, Limit=REPLAN_PAGE
         )
-        if "error" in map_catching(rt, "replan", replan_one, items):
+        records = [record for _, record in table.readable(rt, subscription_store.TABLE, items)]
+        if "error" in map_catching(rt, "replan", replan_one, records):
             return Counter(["replanning", "error"])
         _, state = control_store.change(rt, PlanningState, partial(advance, state, cursor))
     return Counter(["replanning"])

@@ -6,16 +6,24 @@ from datetime import datetime
 
 from forewarn.adapters import control_store, ledger, ses
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain import capacity, control
+from forewarn.domain import capacity, control, reputation
 from forewarn.domain.capacity import RateLimiter
-from forewarn.domain.control import FeedbackStats, Heartbeat, PlanningState, SendingState
+from forewarn.domain.control import Heartbeat, PlanningState, SendingState
 from forewarn.domain.health import is_guard
+from forewarn.domain.message import Kind
 from forewarn.domain.outcomes import Gauge, Outcome
+from forewarn.domain.reputation import FeedbackStats
 from forewarn.domain.settings import rules_fingerprint
-from forewarn.usecases.dispatch import dispatch
+from forewarn.usecases.dispatch import Dispatched, dispatch
 from forewarn.usecases.plan import plan
 from forewarn.usecases.reap import probe_events, reap, resend_unknown
 from forewarn.usecases.replan import replan
+
+STOP_GAUGES: dict[Kind, Gauge] = {
+    "reminder": "reminder_stopped",
+    "api": "api_stopped",
+    "signup": "signup_stopped",
+}
 
 
 def scan(rt: Runtime) -> tuple[Counter[Outcome], dict[Gauge, float]]:
@@ -24,6 +32,9 @@ def scan(rt: Runtime) -> tuple[Counter[Outcome], dict[Gauge, float]]:
     def until(share: float) -> datetime:
         return started + (rt.deadline - started) * share
 
+    def hand_out(kind: Kind, share: float) -> Dispatched:
+        return dispatch(rt, kind, bool(control.stopped_by(state, started, kind)), until(share))
+
     planning = _apply_settings(rt, started)
     counts = reap(rt, until(0.1))
     state = _try_breaker(rt, control_store.get(rt, SendingState))
@@ -31,26 +42,30 @@ def scan(rt: Runtime) -> tuple[Counter[Outcome], dict[Gauge, float]]:
     stats = control_store.get(rt, FeedbackStats)
     if not stopped:
         counts += resend_unknown(rt, stats, until(0.15))
-    urgent = dispatch(rt, "urgent", bool(stopped), until(0.25))
+    api, signups = hand_out("api", 0.22), hand_out("signup", 0.25)
     counts += replan(rt, planning, until(0.35))
-    counts += plan(rt, planning, may_check=not state.paused, until=until(0.6))
-    bulk = dispatch(rt, "bulk", bool(stopped), until(0.85))
+    counts += plan(rt, planning, not control.is_paused(state, "reminder"), until(0.6))
+    reminders = hand_out("reminder", 0.85)
 
-    events_missing = capacity.events_missing(
-        control_store.get(rt, RateLimiter), stats.through, started
-    )
+    limiter = control_store.get(rt, RateLimiter)
+    events_missing = capacity.events_missing(limiter, stats.through, started)
     if events_missing and not stopped:
         probe_events(rt)  # the last slots may only have gone unused
     control_store.change(rt, Heartbeat, lambda stored: replace(stored, scanned_at=started))
-    return counts + urgent.counts + bulk.counts, {
+    gauges: dict[Gauge, float] = {
         "scans": 1,
-        "overdue": max(urgent.overdue_seconds, bulk.overdue_seconds),
-        "backlog": bulk.backlog_hours,
+        "overdue": max(one.overdue_seconds for one in (api, signups, reminders)),
+        "backlog": reminders.backlog_hours,
         "unknown_held": ledger.count(rt, "unknown"),
         "failed_held": ledger.count(rt, "failed"),
-        "stopped": int(is_guard(stopped)),
+        "stopped": int(bool(control.guard_stops(state, started))),
         "unheard": int(events_missing),
     }
+    # These are published only while they hold, since each hour of a metric is billed.
+    gauges |= {STOP_GAUGES[kind]: 1 for kind, stop in state.stopped.items() if is_guard(stop.by)}
+    if reputation.risk(reputation.total(stats)):
+        gauges["reputation_risk"] = 1
+    return counts + api.counts + signups.counts + reminders.counts, gauges
 
 
 def _apply_settings(rt: Runtime, now: datetime) -> PlanningState:

@@ -8,6 +8,7 @@ from forewarn.adapters import contact_store, subscription_store, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import upsert as rules
 from forewarn.domain.contact import Contact
+from forewarn.domain.errors import UnreadableItem
 from forewarn.domain.subscription import Subscription, SubscriptionRecord
 from forewarn.domain.upsert import Upserted
 
@@ -23,7 +24,26 @@ class Previewed:
 def upsert(
     rt: Runtime, given: Mapping[str, Any], complete: bool = False, seen: Previewed | None = None
 ) -> Upserted:
-    """With `seen`, the write is overtaken if another has changed the owner's fields since."""
+    """With `seen`, the write is overtaken if another has changed the owner's fields since.
+
+    A damaged item is replaced. One from a newer release raises NewerItem.
+    """
+    try:
+        return _upsert(rt, given, complete, seen)
+    except UnreadableItem:
+        if (subscription_store.TABLE.variable, given["id"]) not in rt.damaged:
+            raise
+    upserted = rules.upsert(None, given, rt.settings, rt.now())
+    if contact_store.get(rt, given["email"]).erased_at:
+        return Upserted("erased", upserted.subscription)
+    if upserted.record and subscription_store.replace_damaged(rt, upserted.record):
+        return upserted
+    return _upsert(rt, given, complete, seen)
+
+
+def _upsert(
+    rt: Runtime, given: Mapping[str, Any], complete: bool, seen: Previewed | None
+) -> Upserted:
     record = seen.record if seen else table.get(rt, subscription_store.TABLE, given["id"])
     contact = seen.contact if seen else contact_store.get(rt, given["email"])
     upserted = rules.upsert(record, given, rt.settings, rt.now(), complete)

@@ -18,10 +18,10 @@ from forewarn.domain import contact as contacts
 from forewarn.domain import message as messages
 from forewarn.domain.address import domain_of
 from forewarn.domain.contact import Verdict
-from forewarn.domain.control import SendingState
+from forewarn.domain.control import SendingState, is_paused
 from forewarn.domain.decision import Check
 from forewarn.domain.errors import TryLater
-from forewarn.domain.message import Message
+from forewarn.domain.message import Kind, Message
 from forewarn.domain.outcomes import Outcome
 from forewarn.domain.planning import check_due
 from forewarn.domain.reminders import term_of
@@ -42,16 +42,18 @@ class Leased:
 class Wanted:
     address: str
     parked: Message | None = None  # the message that waits for it; None when checking ahead
+    kind: Kind = "reminder"
 
 
 def validate(rt: Runtime, jobs: list[Job]) -> BatchResult:
     readable = [j for j in jobs if queues.message_key(j) or queues.named(j, "subscription")]
     unread = dead_letter(rt, "validate_dead", [job for job in jobs if job not in readable])
-    if control_store.get(rt, SendingState).paused:
+    state = control_store.get(rt, SendingState)
+    if state.paused:
         return unread  # whatever asked for these checks is still due, and will ask again
 
     read = map_catching(rt, "read_job", partial(_wanted, rt), readable)
-    wanted = [w for w in read if isinstance(w, Wanted)]
+    wanted = [w for w in read if isinstance(w, Wanted) and not is_paused(state, w.kind)]
     due_now = list(dict.fromkeys(w.address for w in wanted if w.parked))
     addresses = list(dict.fromkeys([*due_now, *(w.address for w in wanted)]))
 
@@ -100,7 +102,7 @@ def _wanted(rt: Runtime, job: Job) -> Wanted | None:
             return None
         case = review(rt, message)
         if isinstance(case.decision, Check):
-            return Wanted(case.to, message)
+            return Wanted(case.to, message, messages.kind_of(message))
         _wake(rt, message)
         return None
     record, now = subscription_store.get(rt, queues.named(job, "subscription") or ""), rt.now()

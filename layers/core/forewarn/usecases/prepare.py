@@ -1,0 +1,110 @@
+"""The sender's first half: decide on one job's message, and compose its mail if it is to go."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from forewarn.adapters import ledger, queues, telemetry
+from forewarn.adapters.idempotency import RunIdempotent
+from forewarn.adapters.queues import Queue
+from forewarn.adapters.runtime import Runtime
+from forewarn.domain import message as messages
+from forewarn.domain.address import domain_of
+from forewarn.domain.control import SendingState, stopped_by
+from forewarn.domain.decision import Check, Go, Skip, Wait
+from forewarn.domain.errors import BadContent, TryLater, UnreadableItem
+from forewarn.domain.mail import Mail
+from forewarn.domain.message import Lane, Message
+from forewarn.domain.outcomes import Outcome
+from forewarn.usecases.attempt import attempt, report_failed
+from forewarn.usecases.compose import compose
+from forewarn.usecases.review import review, skip
+
+CHECK_QUEUES: dict[Lane, Queue] = {"bulk": "validate", "urgent": "urgent_validate"}
+
+
+@dataclass(frozen=True)
+class Ready:
+    message: Message
+    mail: Mail
+    until: datetime
+
+
+def prepare(
+    rt: Runtime, run_idempotent: RunIdempotent, state: SendingState, key: str
+) -> Ready | Outcome | None:
+    message = ledger.get(rt, key)
+    if message is None or message.state in messages.FINAL:
+        return None
+    if message.state == "failed":
+        report_failed(rt, message)  # the worker that failed it may have died before it could
+        return None
+    if message.state != "pending":
+        attempt(rt, run_idempotent, message, None)
+        return None
+    if stopped_by(state, rt.now(), messages.kind_of(message)):
+        put_back(rt, message)
+        return None
+    try:
+        return _decide(rt, message)
+    except BadContent as error:
+        return _count_failure(rt, message, error)
+    except Exception as error:
+        return _wait_out_fault(rt, message, error)
+
+
+def put_back(rt: Runtime, message: Message) -> None:
+    """Leave the message for the next scan, in the place it had."""
+    ledger.change_seen(rt, message, messages.postpone, message.owed_at, message.waiting_for)
+
+
+def _decide(rt: Runtime, message: Message) -> Ready | Outcome | None:
+    case = review(rt, message)
+    match case.decision:
+        case Skip(reason):
+            return skip(rt, message, reason)
+        case Wait(until, why):
+            ledger.change_seen(rt, message, messages.postpone, until, why)
+        case Check():
+            # Parked first: a check that ended sooner would find nothing to wake.
+            retry_at = messages.retry_time(message, rt.now())
+            if ledger.change_seen(rt, message, messages.postpone, retry_at, "check"):
+                queue = CHECK_QUEUES[messages.lane_of(message)]
+                queues.enqueue(rt, queue, "message", [message.key])
+        case Go(until):
+            if messages.kind_of(message) == "signup" and (outcome := _free_check(rt, message)):
+                return outcome
+            return Ready(message, compose(rt, message, case.record), until)
+    return None
+
+
+def _free_check(rt: Runtime, message: Message) -> Outcome | None:
+    """Done here, so that a sign-up never queues behind paid checks. None if it passes."""
+    from forewarn.adapters import mx
+
+    try:
+        takes_mail = mx.undeliverable_reason(rt, domain_of(message.to)) is None
+    except TryLater:
+        ledger.change_seen(
+            rt, message, messages.postpone, messages.retry_time(message, rt.now()), "dns"
+        )
+        return "check_blocked" if mx.is_down(rt) else "domain_silent"
+    return None if takes_mail else skip(rt, message, "invalid_address") or "skipped"
+
+
+def _wait_out_fault(rt: Runtime, message: Message, error: Exception) -> Outcome:
+    """The job is done with, or each retry of it would add to those that the scan hands out."""
+    telemetry.log_error("prepare", error, key=message.key)
+    ledger.change_seen(rt, message, messages.wait_out_fault, telemetry.describe(error), rt.now())
+    if isinstance(error, UnreadableItem):
+        return "damaged"
+    return "stack_fault"
+
+
+def _count_failure(rt: Runtime, message: Message, error: Exception) -> Outcome | None:
+    telemetry.log_error("prepare", error, key=message.key)
+    note = telemetry.describe(error)
+    changed = ledger.change_seen(rt, message, messages.note_failure, note, rt.now())
+    if changed and changed.after.state == "failed":
+        report_failed(rt, message)
+        return "failed"
+    return None
