@@ -8,13 +8,14 @@ from tests.support import START, content_folder
 
 @pytest.fixture
 def start(tmp_path):
-    """Starts a local stack. Keyword arguments are sections of forewarn.toml."""
+    """Starts a local stack. Other keyword arguments are sections of forewarn.toml."""
     started = []
     with ExitStack() as undo:
 
-        def start(now=START, paused=False, templates=None, **sections):
+        def start(now=START, paused=False, templates=None, parameters=None, **sections):
             folders = content_folder(tmp_path / "content", templates, **sections)
-            started.append(undo.enter_context(running(folders, now, paused=paused)))
+            stack = running(folders, now, paused=paused, parameters=parameters)
+            started.append(undo.enter_context(stack))
             return started[-1]
 
         yield start

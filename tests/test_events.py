@@ -43,7 +43,9 @@ def test_the_samples_take_one_mail_through_every_function(stack):
 
 
 def test_every_function_and_every_queue_trigger_has_a_sample():
-    for function in template.functions().values():
+    with template.with_parameters(template.EVERYTHING_ON):
+        functions = template.functions()
+    for function in functions.values():
         samples = [sample(path.stem) for path in EVENTS.glob(f"{function.name}*.json")]
         assert samples, function.name
         queues = {r["eventSourceARN"] for event in samples for r in event.get("Records", [])}
@@ -52,5 +54,7 @@ def test_every_function_and_every_queue_trigger_has_a_sample():
 
 
 def test_the_environment_file_sets_only_variables_that_sam_lets_it_override():
-    declared = {name for function in template.functions().values() for name in function.variables}
+    with template.with_parameters(template.EVERYTHING_ON):
+        declared = {name for each in template.functions().values() for name in each.variables}
+    declared |= template.raw()["Globals"]["Function"]["Environment"]["Variables"].keys()
     assert sample("env")["Parameters"].keys() - declared == set()

@@ -1,6 +1,8 @@
 import threading
 
-from forewarn_cli.local import lambdas, runner
+import pytest
+
+from forewarn_cli.local import lambdas, runner, template
 from tests.support import api, once, queue_mail
 
 
@@ -20,3 +22,43 @@ def test_on_the_real_clock_the_api_answers_while_a_worker_waits(start):
     once(stack, lambda call: call.action == "ses:SendEmail", wait_like_a_worker)
     runner.drain(stack)
     assert (answers, len(stack.ses.mail)) == (["sending"], 1)
+
+
+CONDITIONAL = """
+Parameters:
+  Name: { Type: String, Default: "" }
+Conditions:
+  Named: !Not [!Equals [!Ref Name, ""]]
+  Both: !And [!Condition Named, !Or [!Equals [!Ref Name, a], !Equals [!Ref Name, b]]]
+Resources:
+  Always:
+    Type: AWS::SNS::Topic
+    Properties:
+      One: !If [Named, !Ref Optional, !Ref AWS::NoValue]
+      Many: [first, !If [Both, { Key: !Ref Name }, !Ref AWS::NoValue]]
+  Optional: { Type: AWS::SNS::Topic, Condition: Named, Properties: {} }
+  Careless: { Type: AWS::SQS::Queue, Properties: { Topic: !Ref Optional } }
+Outputs:
+  Optional: { Condition: Named, Value: !Ref Optional }
+"""
+
+
+@pytest.fixture
+def conditional_template(tmp_path, monkeypatch):
+    (tmp_path / "template.yaml").write_text(CONDITIONAL)
+    monkeypatch.setattr(template, "ROOT", tmp_path)
+    monkeypatch.setattr(template, "raw", template.raw.__wrapped__)
+
+
+def test_optional_parts_exist_exactly_when_their_condition_holds(conditional_template):
+    with template.with_parameters({}):
+        with template.with_parameters({"Name": "a"}):
+            always = {"One": "Optional", "Many": ["first", {"Key": "a"}]}
+            assert template.resources("SNS::Topic") == {"Always": always, "Optional": {}}
+            assert template.outputs() == {"Optional": "Optional"}
+        with template.with_parameters({"Name": "c"}):
+            assert template.resources("SNS::Topic")["Always"]["Many"] == ["first"]
+        assert template.resources("SNS::Topic") == {"Always": {"Many": ["first"]}}
+        assert template.outputs() == {}
+        with pytest.raises(ValueError, match="refers to Optional"):
+            template.resources("SQS::Queue")

@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import timedelta
+from itertools import combinations
 
 import pytest
 
@@ -13,10 +14,33 @@ from forewarn.usecases import attempt, send
 from forewarn_cli.local import runner, template
 from forewarn_cli.stack.project import ROOT
 
-FUNCTIONS = template.functions()
-QUEUES = template.resources("SQS::Queue")
-ALARMS = template.resources("CloudWatch::Alarm")
+with template.with_parameters(template.EVERYTHING_ON):
+    FUNCTIONS = template.functions()
+    QUEUES = template.resources("SQS::Queue")
+    ALARMS = template.resources("CloudWatch::Alarm")
 SOURCES = [(f, source) for f in FUNCTIONS.values() for source in f.sources]
+
+
+@pytest.fixture(autouse=True)
+def _everything_on():
+    with template.with_parameters(template.EVERYTHING_ON):
+        yield
+
+
+def declared_resources():
+    kinds = {each["Type"].removeprefix("AWS::") for each in template.raw()["Resources"].values()}
+    return {name: each for kind in kinds for name, each in template.resources(kind).items()}
+
+
+def test_every_optional_part_can_be_switched_on_alone_or_with_any_others():
+    assert declared_resources().keys() == template.raw()["Resources"].keys()
+    switches = template.EVERYTHING_ON.items()
+    for size in range(len(switches)):
+        for chosen in combinations(switches, size):
+            with template.with_parameters(dict(chosen)):  # a reference to a missing part raises
+                assert template.functions()
+                assert template.outputs()
+                assert len(declared_resources()) < len(template.raw()["Resources"])
 
 
 def test_a_stack_needs_only_an_alarm_address():

@@ -13,7 +13,9 @@ def offered(folder):
     for name, command in get_command(build_app()).commands.items():
         flags = [flag for option in command.params for flag in option.opts if flag[0] == "-"]
         yield f"forewarn {name}", flags
-    for function in template.functions().values():
+    with template.with_parameters(template.EVERYTHING_ON):
+        functions = template.functions()
+    for function in functions.values():
         for method, path in map(str.split, function.routes):
             yield path, [method]
     for name, (_, _, parsers) in SECTIONS.items():
@@ -22,4 +24,4 @@ def offered(folder):
     yield "metrics namespace", [metrics.NAMESPACE]
     yield "subscription", PARSERS
     yield "stack parameters", template.raw()["Parameters"]
-    yield "stack outputs", template.outputs()
+    yield "stack outputs", template.raw()["Outputs"]

@@ -117,7 +117,7 @@ def forecast(
     horizon = context.now.date() + (days + MAX_DAYS_BEFORE) * DAY
     tally = Tally()
     if file is not None:
-        with good_rows(file, options, tally) as rows:
+        with good_rows(file, options, tally, rt) as rows:
             forecasts.add_subscriptions(
                 forecast, forecast_inputs.file_inputs(rows, context, horizon, rt), context
             )

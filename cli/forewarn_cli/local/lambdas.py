@@ -137,13 +137,15 @@ def _allowed(stack: Stack, call: Call) -> bool:
         stack, Call(call.function, "ses:ApplyTrackingConfigurationOverrides", "*", {})
     ):
         return False
-    grants = _grants_for(call.function, call.action, call.resource)
+    grants = _grants_for(template.functions()[call.function].grants, call.action, call.resource)
     stack.used.update((call.function, call.action, grant) for grant in grants if grant)
     return all(grants)
 
 
 @cache
-def _grants_for(function: str, action: str, resource: str) -> tuple[str | None, ...]:
+def _grants_for(
+    role: frozenset[tuple[str, str]], action: str, resource: str
+) -> tuple[str | None, ...]:
     """For each ARN that IAM would check, the resource in the role that allows it."""
     arns = {
         "dynamodb": [template.arn("dynamodb", f"table/{resource}")],
@@ -151,7 +153,7 @@ def _grants_for(function: str, action: str, resource: str) -> tuple[str | None, 
     }.get(action.partition(":")[0], [resource])
     if action == "ses:SendEmail":
         arns = [template.arn("ses", r) for r in ("identity/any", f"configuration-set/{resource}")]
-    granted = [arn for name, arn in template.functions()[function].grants if name == action]
+    granted = [arn for name, arn in role if name == action]
     return tuple(next((g for g in granted if fnmatchcase(arn, g)), None) for arn in arns)
 
 

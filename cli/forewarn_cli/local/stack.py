@@ -1,7 +1,7 @@
 """Starting and stopping the local stack. One runs in a process at a time."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -15,7 +15,7 @@ from forewarn import wiring
 from forewarn.adapters import control_store
 from forewarn.adapters.content import Folders, load_settings
 from forewarn.domain.control import SendingState, resume
-from forewarn_cli.local import clock, lambdas, routes
+from forewarn_cli.local import clock, lambdas, routes, template
 from forewarn_cli.local.fakes import aws, dns, wire
 from forewarn_cli.local.fakes.ses import Ses
 from forewarn_cli.local.fakes.validators import Validators
@@ -25,10 +25,16 @@ from forewarn_cli.stack.connection import LOCAL_REGION, local_session, operator_
 
 @contextmanager
 def running(
-    folders: Folders, frozen_at: datetime | None, port: int = 0, paused: bool = False
+    folders: Folders,
+    frozen_at: datetime | None,
+    port: int = 0,
+    paused: bool = False,
+    parameters: Mapping[str, str] | None = None,
 ) -> Iterator[Stack]:
     """A fresh, empty stack. With no `frozen_at`, its clock is the real one."""
+    settings = load_settings(folders[0])
     with ExitStack() as undo:
+        undo.enter_context(template.with_parameters(parameters or {}))
         url = undo.enter_context(wire.serving(lambda request: routes.route(stack, request), port))
         names = dns.Dns()
         dns_server = undo.enter_context(dns.serving(names, port))
@@ -37,7 +43,7 @@ def running(
         rt = operator_runtime(operator.client, routes.local_outputs(url, dns_server), folders)
         stack = Stack(
             url=url,
-            rt=replace(rt, threads=1, settings=load_settings(folders[0])),
+            rt=replace(rt, threads=1, settings=settings),
             variables={
                 "AWS_ENDPOINT_URL": url,
                 "CONTENT_PATH": os.pathsep.join(map(str, folders)),

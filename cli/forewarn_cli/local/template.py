@@ -1,7 +1,8 @@
 """Reads template.yaml, so that the local stack has exactly the parts that a deployed one has."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -14,12 +15,14 @@ from forewarn_cli.stack.project import ROOT
 ACCOUNT = "123456789012"  # moto's
 _PSEUDO = {
     "AWS::AccountId": ACCOUNT,
-    "AWS::NoValue": "",
+    "AWS::NoValue": None,  # `resolve` leaves out whatever has it
     "AWS::Partition": "aws",
     "AWS::Region": LOCAL_REGION,
     "AWS::StackName": "forewarn",
     "AWS::URLSuffix": "invalid",
 }
+EVERYTHING_ON: dict[str, str] = {}  # parameters that switch on every optional part
+_given: dict[str, str] = {}  # the parameters in force; the others have their defaults
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,21 @@ class Function:
 def raw() -> dict[str, Any]:
     """The template as written, with `!Ref X` as `{"Ref": "X"}` and so on."""
     loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # no other code here reads YAML
-    loader.add_multi_constructor("!", lambda _, tag, node: {tag: node.value})
+    loader.add_multi_constructor("!", _intrinsic)
     return dict(yaml.load((ROOT / "template.yaml").read_text("utf-8"), loader))
+
+
+@contextmanager
+def with_parameters(given: Mapping[str, str]) -> Iterator[None]:
+    """Meanwhile, this module describes a stack that was deployed with these parameters."""
+    if unknown := given.keys() - raw()["Parameters"].keys():
+        raise ValueError(f"template.yaml has no parameter {min(unknown)}")
+    earlier = dict(_given)
+    _set_parameters(given)
+    try:
+        yield
+    finally:
+        _set_parameters(earlier)
 
 
 @cache
@@ -55,7 +71,7 @@ def resources(kind: str) -> dict[str, Any]:
     return {
         name: resolve(resource["Properties"])
         for name, resource in raw()["Resources"].items()
-        if resource["Type"] == f"AWS::{kind}"
+        if resource["Type"] == f"AWS::{kind}" and _exists(resource)
     }
 
 
@@ -67,7 +83,8 @@ def functions() -> dict[str, Function]:
 
 
 def outputs() -> dict[str, str]:
-    return {name: resolve(output["Value"]) for name, output in raw()["Outputs"].items()}
+    declared = raw()["Outputs"].items()
+    return {name: resolve(output["Value"]) for name, output in declared if _exists(output)}
 
 
 def parameters() -> dict[str, str]:
@@ -84,11 +101,45 @@ def resolve(value: Any) -> Any:
             return _lookup(name)
         case {"Sub": str(text)}:
             return re.sub(r"\$\{(.+?)\}", lambda found: str(_lookup(found[1])), text)
+        case {"If": [str(condition), if_true, if_false]}:
+            return resolve(if_true if _holds({"Condition": condition}) else if_false)
         case dict():
-            return {key: resolve(entry) for key, entry in value.items()}
+            resolved = {key: resolve(entry) for key, entry in value.items()}
+            return {key: entry for key, entry in resolved.items() if entry is not None}
         case list():
-            return [resolve(entry) for entry in value]
+            return [entry for entry in map(resolve, value) if entry is not None]
     return value
+
+
+def _intrinsic(loader: Any, tag: str, node: yaml.Node) -> dict[str, Any]:
+    is_list = isinstance(node, yaml.SequenceNode)
+    return {tag: loader.construct_sequence(node, deep=True) if is_list else node.value}
+
+
+def _set_parameters(given: Mapping[str, str]) -> None:
+    _given.clear()
+    _given.update(given)
+    resources.cache_clear()
+    functions.cache_clear()
+
+
+def _exists(declared: dict[str, Any]) -> bool:
+    return "Condition" not in declared or _holds({"Condition": declared["Condition"]})
+
+
+def _holds(condition: dict[str, Any]) -> bool:
+    match condition:
+        case {"Condition": name}:
+            return _holds(raw()["Conditions"][name])
+        case {"Equals": [left, right]}:
+            return str(resolve(left)) == str(resolve(right))
+        case {"Not": [part]}:
+            return not _holds(part)
+        case {"And": parts}:
+            return all(map(_holds, parts))
+        case {"Or": parts}:
+            return any(map(_holds, parts))
+    raise ValueError(f"template.yaml: cannot read the condition {condition}")
 
 
 def _lookup(reference: str) -> Any:
@@ -96,7 +147,9 @@ def _lookup(reference: str) -> Any:
     if name in _PSEUDO:
         return _PSEUDO[name]
     if name in raw()["Parameters"]:
-        return raw()["Parameters"][name].get("Default", "")
+        return _given.get(name, raw()["Parameters"][name].get("Default", ""))
+    if not _exists(raw()["Resources"][name]):
+        raise ValueError(f"template.yaml refers to {name} while its condition is false")
     kind = raw()["Resources"][name]["Type"]
     if attribute == "Arn" and kind == "AWS::DynamoDB::Table":
         return arn("dynamodb", f"table/{name}")

@@ -8,8 +8,9 @@ from forewarn.adapters import ledger, subscription_store, table
 from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain.audit import AuditContext, AuditInput
 from forewarn.domain.capacity import UNLIMITED, Limits, SesLimits, limits_of
-from forewarn.domain.contact import Contact, import_verdict, new_contact
+from forewarn.domain.contact import import_verdict, new_contact, opt_out
 from forewarn.domain.message import Kind, Message
+from forewarn.domain.reminders import CATEGORY
 from forewarn.domain.settings import Delivery
 from forewarn.domain.subscription import LONGEST_TAIL, SubscriptionRecord
 from forewarn.domain.upsert import upsert
@@ -32,10 +33,12 @@ def file_inputs(
             AuditInput(record, new_contact(record.subscription.email), {}) for record in written
         )
         for row, given in zip(batch, inputs_of(rt, written) if rt else fresh, strict=True):
-            checked: Contact | None = None
+            contact = given.contact
             if row.verdict:
-                checked = import_verdict(given.contact, row.verdict, now)
-            yield replace(given, contact=checked) if checked else given
+                contact = import_verdict(contact, row.verdict, now) or contact
+            if row.opted_out:
+                contact = opt_out(contact, CATEGORY, now)
+            yield replace(given, contact=contact)
 
 
 def pending_mail(rt: Runtime, *kinds: Kind) -> Iterator[Message]:
