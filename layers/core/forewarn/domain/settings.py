@@ -11,6 +11,7 @@ from forewarn.domain.address import Mailbox, domain_of, parse_address, parse_mai
 from forewarn.domain.errors import BadContent, BadInput
 from forewarn.domain.message import OnUnknown
 from forewarn.domain.schedule import Rule, Schedule
+from forewarn.domain.sources import Source, parse_sources
 from forewarn.domain.subscription import MAX_DAYS_BEFORE
 
 FREE_PROVIDER = "dns"
@@ -73,16 +74,19 @@ class Settings:
     delivery: Delivery = field(default_factory=Delivery)
     links: Links = field(default_factory=Links)
     only_mail_to: tuple[str, ...] = ()  # from the stack parameter: addresses and @domains
+    sources: Mapping[str, Source] = field(default_factory=dict)
     source: str = ""  # the TOML, which the scan publishes for the operator's commands
 
 
 def parse_settings(source: str, filename: str = "forewarn.toml") -> Settings:
     try:
-        tables = values.parse_keys(tomllib.loads(source), dict.fromkeys(SECTIONS, _as_given))
+        known = dict.fromkeys([*SECTIONS, "sources"], _as_given)
+        tables = values.parse_keys(tomllib.loads(source), known)
         sections = {
             name: make(**values.parse_keys(tables.get(name, {}), parsers, required, f"{name}."))
             for name, (make, required, parsers) in SECTIONS.items()
         }
+        sections["sources"] = parse_sources(tables.get("sources", {}))
     except (BadInput, tomllib.TOMLDecodeError) as error:
         raise BadContent(f"{filename}: {error}") from None
     return Settings(**sections, source=source)
