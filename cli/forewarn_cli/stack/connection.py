@@ -50,6 +50,9 @@ class Target:
     """The flags that name a stack."""
 
     stack: Annotated[str | None, _option("--stack", "Its name. Default: samconfig.toml's.")] = None
+    config_env: Annotated[
+        str | None, _option("--config-env", "Its environment in samconfig.toml.", "NAME")
+    ] = None
     profile: Annotated[str | None, _option("--profile", "The AWS profile.")] = None
     region: Annotated[str | None, _option("--region", "The AWS region.")] = None
     local: Annotated[str | None, _option("--local", "That of `forewarn local`.", "URL")] = None
@@ -57,8 +60,8 @@ class Target:
 
 def connect(target: Target, bulk: bool = False) -> Runtime:
     """A runtime with the stack's settings and no deadline. With `bulk` it retries for longer."""
-    if target.local and (target.stack or target.profile or target.region):
-        raise BadInput("--local cannot be given with --stack, --profile or --region")
+    if target.local and target != Target(local=target.local):
+        raise BadInput("--local cannot be given with --stack, --config-env, --profile or --region")
     rt = _local(target.local.rstrip("/"), bulk) if target.local else _deployed(target, bulk)
     published = control_store.get(rt, PlanningState).settings  # empty until the stack's first scan
     settings = parse_settings(published) if published else load_settings(rt.content[0])
@@ -104,7 +107,7 @@ def _local(url: str, bulk: bool) -> Runtime:
 
 
 def _deployed(target: Target, bulk: bool) -> Runtime:
-    configured = _samconfig()
+    configured = _samconfig(target.config_env)
     name = target.stack or configured.get("stack_name")
     if not name:
         raise BadInput("no samconfig.toml here names a stack; pass --stack NAME or --local URL")
@@ -130,12 +133,19 @@ def _deployed(target: Target, bulk: bool) -> Runtime:
     return operator_runtime(session.client, outputs, content_folders(None), bulk)
 
 
-def _samconfig() -> dict[str, Any]:
+def _samconfig(environment: str | None) -> dict[str, Any]:
+    """What `sam deploy --config-env` reads. As in SAM, no environment inherits from another."""
     try:
-        default = tomllib.loads(Path("samconfig.toml").read_text("utf-8-sig")).get("default", {})
+        config = tomllib.loads(Path("samconfig.toml").read_text("utf-8-sig"))
     except FileNotFoundError:
-        return {}
+        config = {}
     except ValueError as error:
         raise BadInput(f"samconfig.toml: {error}") from None
-    parts = (default.get(command, {}).get("parameters", {}) for command in ("global", "deploy"))
-    return {key: value for part in parts for key, value in part.items()}
+    environments = {name: value for name, value in config.items() if isinstance(value, dict)}
+    if environment is not None and environment not in environments:
+        raise BadInput(f"--config-env: no samconfig.toml here has the environment {environment!r}")
+    commands = environments.get(environment or "default", {})
+    parameters: dict[str, Any] = {}
+    for command in ("global", "deploy"):
+        parameters |= commands.get(command, {}).get("parameters", {})
+    return parameters
