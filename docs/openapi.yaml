@@ -14,7 +14,7 @@ security:
 
 paths:
   /v1/subscriptions/{id}:
-    parameters: [$ref: "#/components/parameters/Id"]
+    parameters: [$ref: "#/components/parameters/Id", $ref: "#/components/parameters/IdInQuery"]
     put:
       operationId: putSubscription
       summary: Add a subscription, or replace all its fields
@@ -40,7 +40,7 @@ paths:
       responses: *subscription
 
   /v1/messages/{id}:
-    parameters: [$ref: "#/components/parameters/Id"]
+    parameters: [$ref: "#/components/parameters/Id", $ref: "#/components/parameters/IdInQuery"]
     put:
       operationId: putMessage
       summary: Queue one mail, for now or for later
@@ -92,7 +92,11 @@ paths:
       operationId: getContact
       summary: Read what is known about an address
       parameters:
-        - { name: email, in: path, required: true, schema: { $ref: "#/components/schemas/Address" } }
+        - name: email
+          in: path
+          required: true
+          schema: { anyOf: [$ref: "#/components/schemas/Address", const: "-"] }
+        - { name: email, in: query, description: 'The address, if the path has "-".', schema: { type: string } }
       responses:
         "200":
           description: An address never seen gets false, empty and null.
@@ -173,8 +177,9 @@ components:
       name: id
       in: path
       required: true
-      description: Your own key, one line of text.
-      schema: { type: string, minLength: 1, maxLength: 254 }
+      description: Your own key, one line of text. If it may hold "/" or "?", write "-" and use the query.
+      schema: &id { type: string, minLength: 1, maxLength: 254 }
+    IdInQuery: { name: id, in: query, description: 'The key, if the path has "-".', schema: *id }
     Token: { name: token, in: path, required: true, schema: { type: string } }
 
   responses:

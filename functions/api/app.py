@@ -1,6 +1,7 @@
 """The /v1 routes, for the owner's application. API Gateway has checked its IAM signature."""
 
 from typing import Any
+from urllib.parse import parse_qs
 
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -11,14 +12,15 @@ from forewarn.domain.values import parse_id, parse_keys
 from forewarn.usecases.api import ROUTES
 
 STATUSES = {BadInput: 400, NotFound: 404, Conflict: 409}
+SEE_QUERY = "-"  # in the path, in place of a value that API Gateway cannot route
 
 
 def handler(event: dict[str, Any], context: Any) -> http.Response:
     route = event["routeKey"]
     try:
-        path = parse_keys(event.get("pathParameters") or {}, {"id": parse_id, "email": parse_id})
+        name = _id_or_address(event)
         body = http.json_of(event) if route.startswith(("PUT", "POST")) else None
-        reply = ROUTES[route](wiring.runtime(context), "".join(path.values()), body)
+        reply = ROUTES[route](wiring.runtime(context), name, body)
     except (BadInput, NotFound, Conflict) as error:
         reply = STATUSES[type(error)], {"error": str(error)}
     except UnreadableItem as error:
@@ -29,3 +31,18 @@ def handler(event: dict[str, Any], context: Any) -> http.Response:
         metrics.publish({"error": 1})
         reply = 503, {"error": "storage is not available; the request is safe to repeat"}
     return http.json_response(*reply)
+
+
+def _id_or_address(event: dict[str, Any]) -> str:
+    """The value of the route's one parameter, or an empty text if it has none."""
+    path = event.get("pathParameters")
+    if not path:
+        return ""
+    ((name, value),) = path.items()
+    raw_query = event.get("rawQueryString", "")
+    query = parse_qs(raw_query, keep_blank_values=True, errors="surrogateescape")
+    if value == SEE_QUERY and query:
+        if len(query.get(name, [])) != 1:
+            raise BadInput(f"{name}: give it once in the query, as {SEE_QUERY}?{name}=VALUE")
+        value = query[name][0]
+    return str(parse_keys({name: value}, {name: parse_id})[name])

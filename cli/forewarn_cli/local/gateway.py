@@ -12,7 +12,10 @@ from forewarn_cli.local.state import Stack
 
 
 def forward(stack: Stack, request: Request) -> Reply:
-    path = request.target.partition("?")[0]
+    encoded_path, _, query = request.target.partition("?")
+    path = unquote(encoded_path)  # an HTTP API decodes before it routes, so %2F splits the path
+    if "?" in path:  # it would drop the rest, and so act on another id
+        return _no_route(encoded_path)
     for function in template.functions().values():
         for route in function.routes:
             pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route)
@@ -21,15 +24,23 @@ def forward(stack: Stack, request: Request) -> Reply:
                     "version": "2.0",
                     "routeKey": route,
                     "rawPath": path,
+                    "rawQueryString": query,
                     "headers": dict(request.headers),
-                    "pathParameters": {k: unquote(v) for k, v in found.groupdict().items()},
+                    "pathParameters": found.groupdict(),
                     **_body(request),
                 }
                 result = invoke(stack, function.name, event)
                 if result is None:
                     return json_reply(500, {"error": "the function failed"})
                 return Reply(result["statusCode"], result["headers"], result["body"].encode())
-    return json_reply(404, {"error": "there is no such route"})
+    return _no_route(encoded_path)
+
+
+def _no_route(encoded_path: str) -> Reply:
+    text = "there is no such route"
+    if re.search("%2F|%3F", encoded_path, re.IGNORECASE):
+        text += ": API Gateway cannot route / or ? in a value; write -?id=VALUE or -?email=VALUE"
+    return json_reply(404, {"error": text})
 
 
 def _body(request: Request) -> dict[str, object]:
