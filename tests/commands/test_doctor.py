@@ -1,10 +1,14 @@
+import io
+
 import pytest
 
-from forewarn_cli.local import runner
+from forewarn_cli.local import runner, template
 from forewarn_cli.local.fakes import account
 from forewarn_cli.local.fakes.wire import aws_error
+from forewarn_cli.output import terminal
 from tests.commands.driving import answer, command
 from tests.support import content_folder, run, ses_answers
+from tests.validation.checks import PROVIDERS, paid, spent, verdict
 
 OWN_LINK = {"renew_url": "https://shop.example.com/account"}
 DKIM = {"SigningEnabled": True, "Status": "SUCCESS", "Tokens": ["local1"]}
@@ -145,6 +149,45 @@ def test_the_validators_key_is_tried_and_never_shown(ready):
     ran = command(stack, "doctor")
     assert (ran.code, "does not accept the stored key" in ran.out) == (1, True)
     assert "mistyped" not in ran.out + ran.err
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_the_validator_is_tried_for_real_when_asked_and_the_budget_counts_it(ready, provider):
+    stack, flags = ready(validation={"provider": provider}), ("--try-validator", "--wait", 0)
+    assert faults(stack, *flags, code=0) == {}
+    assert (paid(stack), spent(stack), verdict(stack, "billing")) == (["billing"], 1, None)
+    stack.validators.misbehave = lambda _: "no_credits"
+    assert "A real check failed" in faults(stack, *flags)["validator", "fail"]["text"]
+    assert spent(stack) == 1
+
+
+def test_a_check_is_bought_only_with_consent(ready, monkeypatch):
+    stack = ready()
+    for has_terminal, typed, flags, bought in [
+        (False, "y\n", [], 0),
+        (True, "\n", [], 0),
+        (True, "y\n", ["--no-try-validator"], 0),
+        (True, "y\n", [], 1),
+    ]:
+        monkeypatch.setattr(terminal, "can_ask", lambda answer=has_terminal: answer)
+        monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+        ran = command(stack, "doctor", "--wait", 0, *flags)
+        assert (ran.code, len(paid(stack))) == (0, bought)
+        assert ("one US cent" in ran.err) == (has_terminal and not flags)
+
+
+def test_no_check_is_bought_beyond_the_budget(ready):
+    stack = ready(validation={"max_checks_per_month": 0})
+    assert list(faults(stack, "--try-validator", "--wait", 0)) == [("validator", "fail")]
+    assert paid(stack) == []
+
+
+def test_lambdas_limit_must_hold_the_ceiling_of_every_queue(ready):
+    stack = ready()
+    ceilings = [s.concurrency for f in template.functions().values() for s in f.sources]
+    stack.account.lambda_concurrency = sum(ceilings)
+    fix = faults(stack, "--wait", 0, code=0)["concurrency", "warn"]["fix"]
+    assert "unsubscribes" in fix and "request-service-quota-increase" in fix
 
 
 def test_a_broken_template_and_undeployed_settings_are_found(ready, tmp_path):

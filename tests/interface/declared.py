@@ -10,9 +10,10 @@ from forewarn_cli.main import build_app
 
 
 def offered(folder):
-    for name, command in get_command(build_app()).commands.items():
-        flags = [flag for option in command.params for flag in option.opts if flag[0] == "-"]
-        yield f"forewarn {name}", flags
+    for title, command in get_command(build_app()).commands.items():
+        names = [name for option in command.params for name in option.opts + option.secondary_opts]
+        flags = [name for name in names if name.startswith("-")]
+        yield f"forewarn {title}", flags
     with template.with_parameters(template.EVERYTHING_ON):
         functions = template.functions()
     for function in functions.values():

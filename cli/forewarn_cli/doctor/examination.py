@@ -10,6 +10,7 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain.errors import ProviderDown, ProviderSilent
 from forewarn_cli.doctor import identity, sending, stack
 from forewarn_cli.doctor.finding import Finding
+from forewarn_cli.doctor.validator import Consent, validator
 from forewarn_cli.output.errors import EXPECTED, explain
 from forewarn_cli.output.formatting import plural
 from forewarn_cli.output.terminal import one_row
@@ -19,7 +20,7 @@ _MARKS = {"ok": "ok", "warn": "warn", "fail": "FAIL", "error": "ERROR", "skipped
 _INDENT = " " * 20
 
 
-def examine(rt: Runtime, wait_seconds: int) -> Iterator[Finding]:
+def examine(rt: Runtime, wait_seconds: int, consent: Consent) -> Iterator[Finding]:
     checks: dict[str, Callable[[Runtime], Iterable[Finding]]] = {
         "account": sending.account,
         "identity": identity.identity,
@@ -27,7 +28,7 @@ def examine(rt: Runtime, wait_seconds: int) -> Iterator[Finding]:
         "scan": stack.scan,
         "alarms": stack.alarms,
         "concurrency": stack.concurrency,
-        "validator": stack.validator,
+        "validator": partial(validator, consent=consent),
         "content": stack.content,
         "round_trip": partial(sending.round_trip, wait_seconds=wait_seconds),
     }

@@ -84,6 +84,6 @@ def _quota(rt: Runtime, allowed: SesLimits) -> Finding:
         return Finding("quota", "warn", f"{text}; {allowed.sent_today:,} are used.", more)
     workers = math.ceil(ours.per_second / MAILS_PER_WORKER)
     if workers > int(rt.names.get("SEND_CONCURRENCY", workers)):
-        fix = f"To use it: sam deploy --parameter-overrides SendConcurrency={workers}"
+        fix = f"Set SendConcurrency={workers} with `sam deploy --guided`, which saves it."
         return Finding("quota", "warn", f"{text}, more than the stack's workers can send.", fix)
     return Finding("quota", "ok", f"{text}; {allowed.sent_today:,} sent in the last day.")

@@ -1,22 +1,20 @@
-"""The stack's own parts: its scan, alarms, workers, validator and content."""
+"""The stack's own parts: its scan, alarms, workers and content."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from forewarn.adapters import control_store, secret_store
+from forewarn.adapters import control_store
 from forewarn.adapters.runtime import Runtime
-from forewarn.adapters.validators import zerobounce
 from forewarn.domain import health
-from forewarn.domain.capacity import Budget
 from forewarn.domain.control import BY_HAND, Heartbeat, SendingState, stopped_by
 from forewarn.domain.errors import BadContent
-from forewarn.domain.settings import FREE_PROVIDER
 from forewarn_cli.doctor.finding import Finding
-from forewarn_cli.output.formatting import format_time, plural
+from forewarn_cli.output.formatting import format_time
 from forewarn_cli.output.labels import STOPS
 from forewarn_cli.stack.content_check import checked_settings
 
+USUAL_LAMBDA_LIMIT = 1000
 SPARE_WORKERS = 10  # for the scan, the API and the links, which have no limit of their own
 
 
@@ -61,32 +59,18 @@ def concurrency(rt: Runtime) -> Iterator[Finding]:
     limit = rt.client("lambda").get_account_settings()["AccountLimit"]
     free = limit["UnreservedConcurrentExecutions"]
     ceilings = [int(value) for name, value in rt.names.items() if name.endswith("_CONCURRENCY")]
-    wanted = SPARE_WORKERS + sum(ceilings)
+    urgent_checks = int(rt.names.get("URGENT_CONCURRENCY", 0))  # that ceiling is for two queues
+    wanted = SPARE_WORKERS + sum(ceilings) + urgent_checks
     text = f"Lambda runs {free:,} functions at once here; the stack may use {wanted:,}."
     if free >= wanted:
         yield Finding("concurrency", "ok", text)
     else:
-        fix = "Mail is delayed under load. Raise Lambda's Concurrent executions in Service Quotas."
+        fix = (
+            "Under load, unsubscribes and API calls can fail. Run: aws service-quotas "
+            "request-service-quota-increase --service-code lambda --quota-code L-B99A9384 "
+            f"--desired-value {max(wanted, USUAL_LAMBDA_LIMIT)}"
+        )
         yield Finding("concurrency", "warn", text, fix)
-
-
-def validator(rt: Runtime) -> Iterator[Finding]:
-    rules = rt.settings.validation
-    spent = control_store.get(rt, Budget, control_store.month_of(rt.now())).spent
-    left = rules.max_checks_per_month - spent
-    if rules.provider == FREE_PROVIDER:
-        yield Finding("validator", "ok", "Free checks only, which need no key.")
-    elif left <= 0:
-        text = "The month's check budget is spent, so unchecked mail waits."
-        yield Finding("validator", "fail", text, "Raise max_checks_per_month, and deploy.")
-    elif health.budget_problem(spent, rules.max_checks_per_month):
-        text = "The rest of the month's check budget is for mail that is due."
-        yield Finding("validator", "warn", text, "Raise max_checks_per_month, and deploy.")
-    elif rules.provider == "zerobounce":
-        yield _zerobounce(rt, left)
-    else:
-        text = f"SES's checks need no key; {spent:,} were bought this month, and none now."
-        yield Finding("validator", "ok", text)
 
 
 def content(rt: Runtime) -> Iterator[Finding]:
@@ -104,20 +88,3 @@ def content(rt: Runtime) -> Iterator[Finding]:
     if link and urlsplit(link).hostname == "example.com":
         text = f"Reminders link to {link}, which is a placeholder."
         yield Finding("content", "warn", text, "Set reminders.renew_url in forewarn.toml.")
-
-
-def _zerobounce(rt: Runtime, budget_left: int) -> Finding:
-    secret = rt.names["VALIDATOR_SECRET"]
-    store = f"aws secretsmanager put-secret-value --secret-id {secret} --secret-string file://KEY"
-    try:
-        secret_store.read(rt, "VALIDATOR_SECRET")
-    except rt.client("secretsmanager").exceptions.ResourceNotFoundException:
-        return Finding("validator", "fail", "No ZeroBounce key is stored.", store)
-    balance = zerobounce.credits_left(rt)
-    if balance < 0:
-        return Finding("validator", "fail", "ZeroBounce does not accept the stored key.", store)
-    text = f"ZeroBounce accepts the key, which has {plural(balance, 'credit')}."
-    if balance < budget_left:
-        fix = f"Buy more: the month's budget allows another {budget_left:,} checks."
-        return Finding("validator", "warn" if balance else "fail", text, fix)
-    return Finding("validator", "ok", text)

@@ -1,5 +1,6 @@
 """Output and questions. Data goes to standard output; progress and notes to standard error."""
 
+import io
 import json
 import re
 import sys
@@ -28,6 +29,12 @@ def plain(value: object) -> str:
 def one_row(value: object) -> str:
     """As `plain`, with line breaks escaped too."""
     return plain(value).replace("\n", "\\n")
+
+
+def escape_unencodable() -> None:
+    """Print as an escape what the output's encoding lacks, as Python does on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def say(text: str = "") -> None:
@@ -66,6 +73,11 @@ def print_table(
 
 def can_ask() -> bool:
     return sys.stdin.isatty()
+
+
+def offer(question: str) -> bool:
+    """Whether the user wants something optional. With no terminal to ask on, they do not."""
+    return can_ask() and typer.confirm(plain(question), err=True)
 
 
 def confirm(question: str, agreed: bool, flag: str = "--yes") -> None:
