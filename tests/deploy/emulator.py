@@ -1,12 +1,55 @@
 """ministack with IAM enforcement on, and what a template must do without to run there."""
 
 import subprocess
+from collections.abc import Callable
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
 
 import yaml
 
+from forewarn_cli.local.fakes import dns
+from forewarn_cli.stack.connection import local_session
 from tests.deploy.processes import background, eventually, free_port, get_json
 from tests.deploy.sam import LAMBDA_PYTHON, environment
+
+
+@dataclass(frozen=True)
+class Account:
+    url: str
+    dns_server: str
+    folder: Path
+    client: Callable  # a boto3 client, by service
+
+
+@contextmanager
+def account(folder):
+    """An empty account, but for the sender's verified domain."""
+    with serving(folder) as url, dns.serving(dns.Dns()) as dns_server:
+        keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
+        client = cache(partial(local_session().client, endpoint_url=url, **keys))
+        client("sesv2").create_email_identity(EmailIdentity="example.com")
+        yield Account(url, dns_server, folder, client)
+
+
+def mail(aws):
+    accounts = get_json(f"{aws.url}/_ministack/ses/messages")["messages"]
+    return [letter for letters in accounts.values() for letter in letters]
+
+
+def subjects(aws):
+    return sorted((to, letter["Subject"]) for letter in mail(aws) for to in letter["To"])
+
+
+def logs(aws):
+    """The lines of each log group, by its name."""
+    client = aws.client("logs")
+    names = [group["logGroupName"] for group in client.describe_log_groups()["logGroups"]]
+    return {
+        name: [event["message"] for event in client.filter_log_events(logGroupName=name)["events"]]
+        for name in names
+    }
 
 
 @contextmanager
@@ -41,8 +84,8 @@ def serving(folder):
         yield url
 
 
-def adapt(template_path, **variables):
-    """Rewrite a built template, only where ministack differs from AWS."""
+def adapted(template_path, **variables):
+    """The path of a copy of a built template, changed only where ministack differs from AWS."""
     template = yaml.safe_load(template_path.read_text("utf-8"))
     template["Globals"]["Function"]["Environment"]["Variables"] |= variables
     for resource in template["Resources"].values():
@@ -51,7 +94,9 @@ def adapt(template_path, **variables):
         for policy in resource["Properties"].get("Policies", []):
             for statement in policy["PolicyDocument"]["Statement"]:
                 _adapt_statement(statement)
-    template_path.write_text(yaml.safe_dump(template), "utf-8")
+    copy = template_path.with_name("emulated.yaml")
+    copy.write_text(yaml.safe_dump(template), "utf-8")
+    return copy
 
 
 def _adapt_statement(statement):

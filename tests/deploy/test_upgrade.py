@@ -1,0 +1,135 @@
+"""The last release is deployed and used, and then upgraded in place to this code.
+
+The emulator runs on the real clock, so the release gets a clock that is two days behind: with the
+upgrade, two days pass. The tests tell one story, in order.
+"""
+
+import re
+import subprocess
+import warnings
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from tests.deploy import people
+from tests.deploy.emulator import logs, mail, subjects
+from tests.deploy.processes import eventually, output_of
+from tests.deploy.sam import ROOT
+from tests.deploy.stacks import api, build, deploy, forewarn, parts, scan, unsubscribe
+
+RELEASE = "d97678b"
+SLOW_CLOCK = "\n\ndef now():\n    return datetime.now(UTC) - timedelta(days=2)\n"
+SETTINGS = {"reminders": {"timezone": people.ZONE, "days_before": [30, 7, 3, 1]}}
+PEOPLE = [  # address, days left after the upgrade, confirmed, locale, status
+    ("ann@example.com", 3, "yes", "en", "active"),
+    ("jana@example.com", 1, "yes", "de-AT", "active"),
+    ("left@example.com", 3, "yes", "en", "active"),  # unsubscribes before the upgrade
+    ("same-step@example.com", 20, "yes", "en", "active"),
+    ("unchecked@example.com", 6, "no", "en", "active"),
+]
+BEFORE = [
+    ("ann@example.com", "Your Pro subscription ends in 5 days"),
+    ("jana@example.com", "Ihr Abonnement Pro endet in 3 Tagen"),
+    ("left@example.com", "Your Pro subscription ends in 5 days"),
+    ("same-step@example.com", "Your Pro subscription ends in 22 days"),
+    ("unchecked@example.com", "Your Pro subscription ends in 8 days"),
+]
+AFTER = [
+    ("ann@example.com", "Scheduled"),
+    ("ann@example.com", "Your Pro subscription ends in 3 days"),
+    ("jana@example.com", "Ihr Abonnement Pro endet morgen"),
+    ("unchecked@example.com", "Your Pro subscription ends in 6 days"),
+]
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """The release's source, after `sam build`."""
+    folder = tmp_path_factory.mktemp("release")
+    archive = ["git", "-C", ROOT, "archive", "--output", folder / "source.tar", RELEASE]
+    if subprocess.run(archive).returncode:
+        why = f"No upgrade was rehearsed: this clone lacks {RELEASE}. Run git fetch --unshallow."
+        warnings.warn(why, stacklevel=1)
+        pytest.skip(why)
+    output_of("tar", "--extract", "--file", "source.tar", cwd=folder)
+    with (folder / "layers/core/forewarn/wiring.py").open("a") as wiring:
+        wiring.write(SLOW_CLOCK)
+    build(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def used(release, aws):
+    """What the release's stack was, once it had mailed a step to everybody."""
+    stack = deploy(aws, release, **SETTINGS)
+    forewarn(stack, "import", people.write(release / "people.csv", PEOPLE), "--yes")
+    forewarn(stack, "resume", "--yes")
+    scan_until(stack, len(BEFORE))
+    unsubscribe(stack, first_mail_to(aws, "left@example.com"))
+    yesterday = (datetime.now(UTC) - timedelta(days=1)).isoformat()
+    message = {"to": "ann@example.com", "subject": "Scheduled", "text": "Hi", "send_at": yesterday}
+    assert api(stack, "PUT /v1/messages/{id}", message, id="scheduled")[0] == 202
+    scan(stack)
+    return SimpleNamespace(subjects=subjects(aws), data=data_of(stack))
+
+
+@pytest.fixture(scope="module")
+def upgraded(used, aws, project):
+    return deploy(aws, project, **SETTINGS)
+
+
+def scan_until(stack, mails):
+    def enough():
+        scan(stack)
+        return len(mail(stack.aws)) >= mails
+
+    eventually(enough, f"{mails} mails")
+
+
+def first_mail_to(aws, address):
+    return next(letter for letter in mail(aws) if letter["To"] == [address])
+
+
+def data_of(stack):
+    """What would differ if a table or the links' key had been replaced."""
+    names, client = parts(stack), stack.aws.client
+    secret = client("secretsmanager").get_secret_value(SecretId=names["LinkSecret"])
+    found = {"LinkSecret": secret["SecretString"]}
+    for part in (part for part in names if part.endswith("Table")):
+        table = client("dynamodb").describe_table(TableName=names[part])["Table"]
+        found[part] = (table["TableName"], table["CreationDateTime"], table["KeySchema"])
+    return found
+
+
+def test_the_release_mails_one_step_to_each(used):
+    assert used.subjects == BEFORE
+
+
+def test_the_upgrade_replaces_no_table_and_keeps_the_links_key(used, upgraded):
+    assert len(used.data) == 6
+    assert {part: data_of(upgraded)[part] for part in used.data} == used.data
+
+
+def test_the_remaining_steps_and_scheduled_mail_go_once_with_no_resume(aws, upgraded):
+    scan_until(upgraded, len(BEFORE + AFTER))
+    scan(upgraded)
+    assert subjects(aws) == sorted(BEFORE + AFTER)
+
+
+def test_this_command_shows_what_the_release_sent(upgraded):
+    (subscription,) = forewarn(upgraded, "show", "jana@example.com")["person"]["subscriptions"]
+    mailed = [step["days_before"] for step in subscription["terms"][-1]["steps"] if step["message"]]
+    assert mailed == [3, 1]
+
+
+def test_a_link_that_the_release_mailed_still_works(aws, upgraded):
+    unsubscribe(upgraded, first_mail_to(aws, "same-step@example.com"))
+    _, contact = api(upgraded, "GET /v1/contacts/{email}", email="same-step@example.com")
+    assert contact["unsubscribed"] == ["reminders"]
+
+
+def test_no_function_logged_an_error(aws, upgraded):
+    lines = [line for group in logs(aws).values() for line in group]
+    assert lines
+    assert [line for line in lines if re.search("ERROR|Traceback", line)] == []
