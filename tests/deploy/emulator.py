@@ -88,7 +88,9 @@ def adapted(template_path, **variables):
     """The path of a copy of a built template, changed only where ministack differs from AWS."""
     template = yaml.safe_load(template_path.read_text("utf-8"))
     template["Globals"]["Function"]["Environment"]["Variables"] |= variables
-    for resource in template["Resources"].values():
+    for name, resource in list(template["Resources"].items()):
+        if resource["Type"] == "AWS::CloudWatch::Alarm" and "Metrics" in resource["Properties"]:
+            del template["Resources"][name]  # it refuses metric math
         for event in resource["Properties"].get("Events", {}).values():
             event["Properties"].pop("ScalingConfig", None)  # it takes a Number parameter for text
         for policy in resource["Properties"].get("Policies", []):
