@@ -62,7 +62,8 @@ def deploy(stack, **sections):
 
 def http(stack, method, target, body=b"", headers=None):
     body = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return routes.route(stack, Request(method, urlsplit(target).path, headers or {}, body))
+    local_target = urlsplit(target)._replace(scheme="", netloc="").geturl()
+    return routes.route(stack, Request(method, local_target, headers or {}, body))
 
 
 def api(stack, method, path, body=b""):
@@ -73,7 +74,7 @@ def api(stack, method, path, body=b""):
 def subscribe(stack, who="ann", expires_at="2027-06-30", **fields):
     """`who` is the id, and the part of the address before the @."""
     body = {"email": f"{who}@example.com", "expires_at": expires_at, "confirmed": True, **fields}
-    status, answer = api(stack, "PUT", f"/v1/subscriptions/{quote(who, safe='')}", body)
+    status, answer = api(stack, "PUT", f"/v1/subscriptions/-?id={quote(who, safe='')}", body)
     assert status == 200, answer
 
 

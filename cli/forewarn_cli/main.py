@@ -63,6 +63,7 @@ def build_app() -> typer.Typer:
 def run(arguments: list[str] | None = None) -> None:
     logging.disable(logging.CRITICAL)  # the use cases log JSON for CloudWatch, on standard output
     damage.FOUND.clear()
+    terminal.escape_unencodable()
     try:
         build_app()(arguments, prog_name="forewarn")
     except SystemExit as stop:

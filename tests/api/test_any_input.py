@@ -121,7 +121,9 @@ def test_no_path_body_or_header_gets_a_5xx_on_any_route(stack):
     )
     def check(route, parameter, body, headers, language):
         method, path = route.split()
-        path = path.format_map(dict.fromkeys(("id", "email", "token"), escaped(parameter)))
+        value = escaped(parameter)
+        token = escaped(parameter.replace("/", "").replace("?", ""))  # these reach no function
+        path = path.format(id=f"-?id={value}", email=f"-?email={value}", token=token)
         reply = checked(stack, method, path, body, headers | {"accept-language": language})
         assert reply.status < 500
 
@@ -145,7 +147,7 @@ def test_any_id_that_is_accepted_finds_its_message_again(stack):
     @settings(seeded, max_examples=40)
     @given(texts.filter(lambda text: text and "\ud800" not in text))
     def check(text):
-        path = f"/v1/messages/{escaped(text)}"
+        path = f"/v1/messages/-?id={escaped(text)}"
         body = {"to": "ann@example.com", "subject": "Hi", "text": "Hello"}
         if checked(stack, "PUT", path, body).status != 400:
             assert api(stack, "GET", path)[1]["id"] == text

@@ -7,7 +7,7 @@ ANN = {"email": " Ann@Example.com", "expires_at": "2027-06-30T12:00:00+02:00"}
 
 
 def test_put_replaces_the_owners_fields_and_get_gives_them_back(stack):
-    path = "/v1/subscriptions/shop%2F7%20%C3%A4"
+    path = "/v1/subscriptions/-?id=shop%2F7%20%C3%A4"
     _, first = api(stack, "PUT", path, ANN | {"name": "Ann", "fields": {"seats": 3, "vat": 0.19}})
     assert (first["id"], first["email"]) == ("shop/7 ä", "ann@example.com")
     assert first["expires_at"] == "2027-06-30T10:00:00Z"

@@ -88,6 +88,13 @@ def doctor(
             min=0, metavar="SECONDS", help="How long to wait for the test mail's event; 0: no mail."
         ),
     ] = 60,
+    try_validator: Annotated[
+        bool | None,
+        typer.Option(
+            "--try-validator/--no-try-validator",
+            help="Buy one address check, for about a cent. Default: ask, if there is a terminal.",
+        ),
+    ] = None,
     content: ContentOption = None,
     *,
     target: Target,
@@ -95,14 +102,18 @@ def doctor(
 ) -> None:
     """Check what stands between a deploy and the inbox, and give the fix for each finding.
 
-    It mails only SES's mailbox simulator, even when paused, and buys no address check.
+    It mails only SES's mailbox simulator, even when paused, and buys a check only if you agree.
     Exits with 1 if a check fails or cannot be made; a warning alone does not.
     """
     rt = connect(target)
+    if content:
+        rt = replace(rt, content=content_folders(content))
+
+    def consent(question: str) -> bool:
+        return terminal.offer(question) if try_validator is None else try_validator
+
     findings = []
-    for finding in examination.examine(
-        replace(rt, content=content_folders(content)) if content else rt, wait
-    ):
+    for finding in examination.examine(rt, wait, consent):
         findings.append(finding)
         if not json:
             terminal.say("\n".join(examination.lines(finding)))
