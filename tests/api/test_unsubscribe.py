@@ -6,7 +6,7 @@ import re
 import pytest
 
 from forewarn.adapters import contact_store, subscription_store
-from forewarn.usecases import links
+from forewarn.usecases import link_pages, links
 from forewarn_cli.local import runner
 from forewarn_cli.local.fakes import ses_mail
 from forewarn_cli.local.lambdas import invoke
@@ -178,7 +178,7 @@ def test_a_reader_is_told_when_the_opt_out_could_not_be_stored(stack, link):
 
 def test_the_page_is_in_the_mails_language_or_else_the_browsers(stack):
     for n, (locale, accepted, language) in enumerate(
-        [("de-AT", "en", "de"), (None, "de-CH,en;q=0.8", "de"), ("fr", "*", "en"), (None, "", "en")]
+        [("de-AT", "en", "de"), (None, "de-CH,en;q=0.8", "de"), ("nl", "*", "en"), (None, "", "en")]
     ):
         queue_mail(stack, f"reader{n}", category="news", locale=locale)
         page = checked(stack, "GET", last_link(stack), headers={"accept-language": accepted})
@@ -190,9 +190,10 @@ def test_the_page_is_in_the_mails_language_or_else_the_browsers(stack):
 def test_every_page_is_small_self_contained_and_worded_in_each_language(start):
     stack = start(sender={"name": "<script>A & B</script>"})
     pages = [
-        links.render(stack.rt, links.Page(200, name), language)
-        for name in links.PAGES
-        for language in ("en", "de")
+        links.render(stack.rt, link_pages.Page(200, name), language)
+        for name in link_pages.PAGES
+        if name != "list"
+        for language in ("en", "de", "fr", "es", "ja")
     ]
     assert len({re.search("<p>.*</p>", page)[0] for page in pages}) == len(pages)
     for page in pages:

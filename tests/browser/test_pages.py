@@ -12,11 +12,13 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
+from selenium.webdriver.support.expected_conditions import staleness_of
 from selenium.webdriver.support.wait import WebDriverWait
 
 from forewarn.wiring import now
 from forewarn_cli.local import runner
 from tests.api.contract import contact, last_link, sign_up
+from tests.content.support import combined_link
 from tests.support import subscribe
 
 pytestmark = pytest.mark.browser
@@ -109,6 +111,8 @@ def test_a_reader_mutes_undoes_unsubscribes_and_comes_back(stack, browser, langu
     see("choose")
     click("mute")
     see("muted")
+    browser.get(link)
+    see("muted")
     click("undo")
     see("restored")
     browser.get(link)
@@ -125,5 +129,33 @@ def test_a_reader_mutes_undoes_unsubscribes_and_comes_back(stack, browser, langu
     assert (contact(stack)["opted_in"], contact(stack)["unsubscribed"]) == (["reminders"], [])
     assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
 
-    browser.get(link[:-9])
-    see("damaged")
+    for damaged in (link[:-9], f"{link}/", link.rpartition("/")[0]):
+        browser.get(damaged)
+        see("damaged")
+
+
+def test_a_reader_ticks_items_of_a_combined_mail_on_a_dark_phone(stack, browser):
+    def submit(action, *items):
+        form = browser.find_element(By.CSS_SELECTOR, f"form:has([value={action}])")
+        for item in items:
+            form.find_element(By.XPATH, f".//label[contains(., '{item}')]").click()
+        form.find_element(By.TAG_NAME, "button").click()
+        WebDriverWait(browser, 30, 0.05).until(staleness_of(form))
+
+    def muted():
+        names = browser.find_elements(By.CSS_SELECTOR, "form:has([value=unmute]) b")
+        return [name.text for name in names]
+
+    metrics = {"width": WIDTHS["phone"], "height": 560, "deviceScaleFactor": 1, "mobile": True}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    dark = {"name": "prefers-color-scheme", "value": "dark"}
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [dark]})
+    items = ["a.org", "b.org", "c" * 60 + ".org"]
+    browser.get(combined_link(stack, items, (now() + timedelta(days=5)).isoformat()))
+    submit("mute", *items[1:])
+    assert muted() == items[1:]
+    submit("unmute", items[2])
+    assert muted() == ["b.org"]
+    root, body = (browser.find_element(By.TAG_NAME, tag) for tag in ("html", "body"))
+    assert root.get_property("scrollWidth") <= WIDTHS["phone"]
+    assert body.value_of_css_property("background-color") == "rgba(17, 24, 39, 1)"

@@ -5,7 +5,7 @@ from email import message_from_bytes, policy
 import pytest
 
 from forewarn_cli.local.fakes import ses_mail
-from tests.support import run, subscribe
+from tests.support import queue_mail, run, subscribe
 
 
 def received(stack, **fields):
@@ -43,8 +43,9 @@ def test_a_subscription_that_will_renew_renews(stack):
     [
         ("en", "de-AT", "endet in 10 Tagen, am 30. Juni 2027"),
         ("en", "en-GB", "ends in 10 days, on 30 June 2027"),
-        ("en", "fr", "ends in 10 days, on June 30, 2027"),
-        ("de", "fr", "endet in 10 Tagen, am 30. Juni 2027"),
+        ("en", "fr-CA", "prend fin dans 10 jours, le 30 juin 2027"),
+        ("en", "nl", "ends in 10 days, on June 30, 2027"),
+        ("de", "nl", "endet in 10 Tagen, am 30. Juni 2027"),
         ("en", "de-XX", "am 30. Juni 2027"),
     ],
 )
@@ -84,6 +85,29 @@ def test_a_subject_too_long_to_encode_on_one_line_still_goes_and_reads_the_same(
 def test_the_senders_name_stays_one_mailbox(start, name):
     (sender,) = received(start(sender={"name": name}))["From"].addresses
     assert (sender.display_name, sender.addr_spec) == (name, "billing@example.com")
+
+
+def test_replies_go_to_the_office_unless_the_application_names_its_own_addresses(start):
+    stack = start(sender={"reply_to": "Office <office@example.org>"})
+    assert received(stack)["Reply-To"] == "Office <office@example.org>"
+    queue_mail(stack, "plain")
+    queue_mail(stack, "own", reply_to="own@example.org")
+    queue_mail(stack, "shop", **{"from": "shop@example.com"})
+    run(stack, minutes=1)
+    replies = {mail.to: mail.request.get("ReplyToAddresses") for mail in stack.ses.mail[1:]}
+    assert {to.partition("@")[0]: found and found[0] for to, found in replies.items()} == {
+        "plain": "Office <office@example.org>",
+        "own": "own@example.org",
+        "shop": [],
+    }
+
+
+def test_a_notice_has_no_unsubscribe_link_or_header(start):
+    mail = received(start(reminders={"required": [30]}), auto_renew=True)
+    assert mail["List-Unsubscribe"] is None
+    for part in parts(mail):
+        assert "unless you cancel" in part
+        assert "nsubscribe" not in part
 
 
 def test_an_international_domain_goes_as_punycode(stack):

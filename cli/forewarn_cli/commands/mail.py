@@ -8,48 +8,92 @@ from typing import Annotated, Any
 
 import typer
 
-from forewarn.adapters import control_store
+from forewarn.adapters import control_store, subscription_store
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import values
 from forewarn.domain.control import SendingState, stopped_by
-from forewarn.domain.errors import BadInput
-from forewarn.domain.subscription import MAX_DAYS_BEFORE
-from forewarn.usecases import compose, queued_mail
+from forewarn.domain.errors import BadInput, NotFound
+from forewarn.domain.subscription import MAX_DAYS_AFTER, MAX_DAYS_BEFORE
+from forewarn.usecases import queued_mail
 from forewarn.usecases.api import message_json
+from forewarn.usecases.reminder_mail import MAX_ITEMS
 from forewarn.wiring import now
 from forewarn_cli.commands.flags import ContentOption, JsonOption
 from forewarn_cli.output import terminal
+from forewarn_cli.stack import samples
 from forewarn_cli.stack.connection import Target, connect
-from forewarn_cli.stack.content_check import SAMPLE_LINK, checked_settings, sample_subscription
+from forewarn_cli.stack.content_check import checked_settings, word_sample
+from forewarn_cli.stack.content_gaps import gaps
+from forewarn_cli.stack.preview import Choice, chosen_reminder
 from forewarn_cli.stack.project import content_folders
 
 
 def preview(
     to: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Mail it, as a test.")] = None,
+    subscription: Annotated[
+        str | None, typer.Option(metavar="ID", help="A stored one, in place of the sample.")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="FIELD=VALUE", help="Such as trial=true or fields.seats=3."),
+    ] = None,
     locale: Annotated[str | None, typer.Option(help="The reader's language, such as de.")] = None,
-    days_left: Annotated[int, typer.Option(min=0, max=MAX_DAYS_BEFORE)] = 3,
     renews: Annotated[bool, typer.Option("--renews", help="Word it for auto-renewal.")] = False,
+    rule: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Fit it to this rule, counted from 1.")
+    ] = None,
+    step: Annotated[
+        int | None,
+        typer.Option(min=-MAX_DAYS_AFTER, max=MAX_DAYS_BEFORE, help="Negative: after the expiry."),
+    ] = None,
+    days_left: Annotated[int | None, typer.Option(min=0, max=MAX_DAYS_BEFORE)] = None,
+    items: Annotated[
+        int, typer.Option(min=1, max=MAX_ITEMS, help="Combine this many copies in one mail.")
+    ] = 1,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the HTML part.")] = None,
     content: ContentOption = None,
     *,
     target: Target,
     json: JsonOption = False,
 ) -> None:
-    """Show a reminder as your templates word it. Needs a stack only with --to."""
-    folders = content_folders(content)
+    """Check your settings and templates, and show a reminder as they word it.
+
+    Needs a stack only with --to or --subscription.
+    """
+    folders, stored, moment = content_folders(content), None, now()
+    if subscription:
+        rt = connect(target)
+        stored, moment = subscription_store.get(rt, values.parse_id(subscription)), rt.now()
+        if stored is None:
+            raise NotFound(f"no subscription has the id {values.quote(subscription)}")
+        folders = folders if content else rt.content
     settings = checked_settings(folders)
-    sample = sample_subscription(now(), days_left, locale and values.parse_locale(locale), renews)
-    wording = compose.reminder(folders, settings, sample, now(), SAMPLE_LINK).content
+
+    assignments = list(assignments or ())
+    if locale:
+        assignments.append(f"locale={values.parse_locale(locale)}")
+    if renews:
+        assignments.append("auto_renew=true")
+    choice = Choice(assignments, rule, step, days_left)
+    reminder, applied = chosen_reminder(choice, settings, stored, moment)
+    if reminder.notice and items > 1:
+        raise BadInput(f"--items: step {reminder.step} is a notice, and those are never combined")
+    due = samples.several(reminder, items) if items > 1 else [reminder]
+    wording = word_sample(folders, settings, due, guessed=None if stored else {})
+
     parts = {"subject": wording.subject, "text": wording.text, "html": wording.html}
     if html:
         html.write_text(wording.html or "", "utf-8")
     if to:
-        rt = connect(target)
-        _queue(rt, None, {"to": to, "confirmed": True, **parts}, json)
+        _queue(connect(target), None, {"to": to, "confirmed": True, **parts}, json)
     elif json:
         terminal.print_json(parts)
     else:
         terminal.say(f"Subject: {wording.subject}\n\n{wording.text}")
+        kind = "notice" if reminder.notice else "reminder"
+        terminal.note(f"That is the {kind} for step {reminder.step}, under {applied.label}.")
+    for gap in gaps(folders, settings):
+        terminal.note(f"note: {gap}")
 
 
 def send(

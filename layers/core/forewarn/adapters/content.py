@@ -1,58 +1,142 @@
-"""The owner's folder: forewarn.toml, and the templates in templates/<language>/."""
+"""The owner's folder, forewarn.toml and any templates and phrases, laid over the shipped ones."""
 
-import traceback
 from collections.abc import Mapping
-from dataclasses import replace
-from datetime import date
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from forewarn.adapters import locales, phrases, templates
+from forewarn.adapters.phrases import SHIPPED
+from forewarn.adapters.phrases import Folders as Folders
+from forewarn.adapters.templates import AS_SHIPPED
 from forewarn.domain.errors import BadContent
 from forewarn.domain.mail import MAX_SUBJECT, Content
 from forewarn.domain.settings import Settings, parse_settings
 from forewarn.domain.values import one_line
 
-if TYPE_CHECKING:
-    from jinja2 import Environment
+REMINDER = "reminder"
 
-Folders = tuple[Path, ...]
-SHIPPED_LANGUAGE = "en"
+
+@dataclass(frozen=True)
+class Parts:
+    """The names of the templates that make one mail."""
+
+    language: str
+    subject: str
+    text: str
+    html: str | None
 
 
 def load_settings(folder: Path) -> Settings:
     path = folder / "forewarn.toml"
-    try:
-        return parse_settings(path.read_text(encoding="utf-8-sig"), str(path))
-    except OSError as error:
-        raise BadContent(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise BadContent(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    return parse_settings(phrases.read_text(path), str(path))
 
 
-def language_of(folders: Folders, settings: Settings, file: str, locale: str | None) -> str:
-    """The nearest language that has the file: de-AT, then de, then the configured one."""
-    for tag in filter(None, (locale, settings.reminders.locale, SHIPPED_LANGUAGE)):
-        parts = tag.split("-")
-        for length in range(len(parts), 0, -1):
-            if f"{(language := '-'.join(parts[:length]))}/{file}" in template_names(folders):
-                return language
-    raise BadContent(f"there is no template templates/{settings.reminders.locale}/{file}")
+def language_of(
+    folders: Folders, settings: Settings, locale: str | None, file: str, *siblings: str
+) -> str:
+    """The nearest language that has the file: de-AT, then de, the configured one, English.
+
+    If the owner has written the file, or a sibling, in one of these, then what the owner wrote
+    beats a shipped translation.
+    """
+    nearest = locales.fallbacks(locale, settings.reminders.locale, locales.LAST_RESORT)
+    own = templates.files_in(folders)
+    translated = phrases.languages((*folders, SHIPPED))
+    usable = [
+        language
+        for language in nearest
+        if f"{language}/{file}" in own
+        or (language in translated and templates.find(folders, f"{language}/{file}"))
+    ]
+    if not usable:
+        raise BadContent(f"there is no template templates/{settings.reminders.locale}/{file}")
+    written = {tag for tag in usable for name in (file, *siblings) if f"{tag}/{name}" in own}
+    if not written:
+        return usable[0]
+    return next(tag for tag in usable if tag in written or tag in phrases.languages(folders))
+
+
+def translated_language(folders: Folders, settings: Settings, language: str) -> str:
+    """The nearest language that has phrases."""
+    nearest = locales.fallbacks(language, settings.reminders.locale, locales.LAST_RESORT)
+    return next(tag for tag in nearest if tag in phrases.languages((*folders, SHIPPED)))
+
+
+def parts_of(folders: Folders, settings: Settings, name: str, locale: str | None) -> Parts:
+    files = (f"{name}.txt", f"{name}.subject.txt", f"{name}.html")
+    language = language_of(folders, settings, locale, *files)
+    text, subject, html = (f"{language}/{file}" for file in files)
+    text_file, subject_file, html_file = (templates.find(folders, n) for n in (text, subject, html))
+    # A subject and a text of the owner's are a whole mail: HTML from elsewhere would hide them.
+    is_whole = templates.is_own(text_file) and templates.is_own(subject_file)
+    is_beside = text_file and html_file and text_file.parent.name == html_file.parent.name
+    has_html = html_file and (not is_whole or (is_beside and templates.is_own(html_file)))
+    return Parts(language, subject, text, html if has_html else None)
+
+
+def template_names(parts: Parts) -> list[str]:
+    return [name for name in (parts.subject, parts.text, parts.html) if name]
+
+
+def own_names(folders: Folders, parts: Parts) -> list[str]:
+    return [n for n in template_names(parts) if templates.is_own(templates.find(folders, n))]
+
+
+def unfit_for_items(folders: Folders, parts: Parts) -> list[str]:
+    """The owner's parts that would name only one item of a combined mail."""
+    return [
+        name
+        for name in own_names(folders, parts)
+        if "items" not in templates.values_read(folders, name, own_only=True)
+    ]
+
+
+def unfit_for_lapses(folders: Folders, parts: Parts) -> list[str]:
+    """The owner's parts of `reminder`, if they would word an after step as "ends in -1 days"."""
+    own = own_names(folders, parts)
+    is_aware = any({"step", "lapsed"} & templates.values_read(folders, name) for name in own)
+    return own if parts.text.endswith(f"/{REMINDER}.txt") and not is_aware else []
+
+
+def with_shipped(folders: Folders, settings: Settings, parts: Parts, unfit: list[str]) -> Parts:
+    """The shipped reminder's parts in place of those that are unfit."""
+    language = translated_language(folders, settings, parts.language)
+    shipped = f"{AS_SHIPPED}{language}/{REMINDER}"
+    if parts.subject in unfit:
+        parts = replace(parts, subject=f"{shipped}.subject.txt")
+    if parts.text in unfit:
+        parts = replace(parts, language=language, text=f"{shipped}.txt")
+    if parts.html in unfit:
+        parts = replace(parts, html=f"{shipped}.html")
+    return parts
 
 
 def render_mail(
     folders: Folders, settings: Settings, name: str, locale: str | None, values: Mapping[str, Any]
 ) -> Content:
-    language = language_of(folders, settings, f"{name}.txt", locale)
-    values = {**common_values(settings, language, locale), **values}
-    stem = f"{language}/{name}"
-    subject = one_line(render(folders, f"{stem}.subject.txt", values))[:MAX_SUBJECT]
+    parts = parts_of(folders, settings, name, locale)
+    return render_parts(folders, settings, parts, locale, values)
+
+
+def render_parts(
+    folders: Folders,
+    settings: Settings,
+    parts: Parts,
+    locale: str | None,
+    values: Mapping[str, Any],
+) -> Content:
+    footer = _footer(folders, settings, parts.language, "footer.html")
+    common = common_values(folders, settings, parts.language, locale)
+    values = {**common, "footer_template": footer, **values}
+    render = partial(templates.render, folders, settings.brand)
+    subject = one_line(render(parts.subject, values))[:MAX_SUBJECT]
     if not subject:
-        raise BadContent(f"templates/{stem}.subject.txt: the subject is empty")
+        raise BadContent(f"templates/{parts.subject}: the subject is empty")
     values = {**values, "subject": subject}
-    has_html = f"{stem}.html" in template_names(folders)
-    html = render(folders, f"{stem}.html", values) if has_html else None
-    return Content(subject, render(folders, f"{stem}.txt", values), html)
+    html = render(parts.html, values) if parts.html else None
+    return Content(subject, render(parts.text, values), html)
 
 
 def with_unsubscribe(
@@ -61,9 +145,9 @@ def with_unsubscribe(
     """Add a visible link to each part that does not show it already."""
 
     def footer(file: str) -> str:
-        language = language_of(folders, settings, file, locale)
-        values = {**common_values(settings, language, locale), "unsubscribe_url": url}
-        return render(folders, f"{language}/{file}", values)
+        name = _footer(folders, settings, locale, file)
+        common = common_values(folders, settings, name.partition("/")[0], locale)
+        return templates.render(folders, settings.brand, name, {**common, "unsubscribe_url": url})
 
     if url not in wording.text:
         wording = replace(wording, text=f"{wording.text.rstrip()}\n\n{footer('footer.txt')}")
@@ -74,8 +158,10 @@ def with_unsubscribe(
     return wording
 
 
-def common_values(settings: Settings, language: str, locale: str | None) -> dict[str, Any]:
-    # Dates follow the reader's region only where the wording is in the reader's language.
+def common_values(
+    folders: Folders, settings: Settings, language: str, locale: str | None
+) -> dict[str, Any]:
+    # Dates and money follow the reader's region only where the wording is in their language.
     regional = next(
         tag
         for tag in (locale, settings.reminders.locale, language)
@@ -84,56 +170,12 @@ def common_values(settings: Settings, language: str, locale: str | None) -> dict
     return {
         "language": language,
         "sender": settings.sender.name or settings.sender.address.rpartition("@")[2],
-        "long_date": lambda day: _long_date(day, regional),
+        "contact_address": (settings.sender.reply_to or settings.sender).address,
+        "long_date": partial(locales.long_date, regional),
+        "money": partial(locales.money, regional),
+        "t": partial(phrases.translate, folders, language),
     }
 
 
-def render(folders: Folders, file: str, values: Mapping[str, Any]) -> str:
-    try:
-        return environment(folders).get_template(file).render(values)
-    except Exception as error:
-        raise blame(folders, file, error) from error
-
-
-def blame(folders: Folders, file: str, error: Exception) -> BadContent:
-    """The error, with the template and line that caused it."""
-    from jinja2 import TemplateError, TemplateNotFound
-
-    place = f"templates/{file}"
-    for frame in traceback.extract_tb(error.__traceback__):
-        if any(Path(frame.filename).is_relative_to(folder / "templates") for folder in folders):
-            place = f"{frame.filename}, line {frame.lineno}"
-    if isinstance(error, TemplateNotFound):
-        return BadContent(f"{place}: there is no template {error.name}")
-    # Jinja's own errors quote the template; any other may quote a reader's data.
-    words = error.message if isinstance(error, TemplateError) else type(error).__name__
-    return BadContent(f"{place}: {words}")
-
-
-@cache
-def template_names(folders: Folders) -> frozenset[str]:
-    return frozenset(environment(folders).list_templates(extensions=["txt", "html"]))
-
-
-@cache
-def environment(folders: Folders) -> "Environment":
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
-
-    return Environment(
-        loader=FileSystemLoader([folder / "templates" for folder in folders], "utf-8-sig"),
-        autoescape=select_autoescape(["html"]),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        auto_reload=False,
-    )
-
-
-def _long_date(day: date | str, locale: str) -> str:
-    from babel import localedata
-    from babel.dates import format_date
-
-    names = (locale.replace("-", "_"), locale.split("-")[0], SHIPPED_LANGUAGE)
-    known = next(name for name in names if localedata.exists(name))
-    return format_date(date.fromisoformat(day) if isinstance(day, str) else day, "long", known)
+def _footer(folders: Folders, settings: Settings, locale: str | None, file: str) -> str:
+    return f"{language_of(folders, settings, locale, file)}/{file}"

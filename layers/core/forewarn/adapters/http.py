@@ -43,9 +43,9 @@ def json_of(event: Event) -> object:
     raise too_deep
 
 
-def form_field(event: Event, name: str) -> str | None:
-    """A field of an urlencoded form. Any other body, such as a multipart one, has none."""
-    return parse_qs(body_of(event)[:10_000].decode(errors="replace")).get(name, [None])[0]
+def form_of(event: Event) -> dict[str, list[str]]:
+    """The fields of an urlencoded form. Any other body, such as a multipart one, has none."""
+    return parse_qs(body_of(event).decode(errors="replace"))
 
 
 def json_response(status: int, value: object) -> Response:

@@ -1,0 +1,53 @@
+"""The set-ups in docs/examples.md, run as they are printed there."""
+
+import re
+import shlex
+import shutil
+from email import message_from_bytes, policy
+from pathlib import Path
+
+import pytest
+
+from forewarn_cli.stack.project import ROOT, SHIPPED_CONTENT
+from tests.support import forewarn
+
+SECTIONS = (ROOT / "docs/examples.md").read_text("utf-8").split("\n## ")[1:]
+EXPECTED = [  # in the preview; the day and subject of each simulated mail
+    (
+        "every year unless you cancel. You will be charged $120.00.",
+        [
+            "05 Jun: Your Pro subscription renews in 30 days",
+            "07 Jun: Your Pro trial ends in 3 days",
+            "28 Jun: Your Pro subscription renews in 7 days",
+        ],
+    ),
+    (
+        "You keep your benefits for 30 days",
+        [
+            "31 May: Your membership ends in 30 days",
+            "23 Jun: Your membership ends in 7 days",
+            "01 Jul: Your membership has lapsed",
+            "21 Jul: Your membership has lapsed",
+        ],
+    ),
+    ("Uw abonnement Pro eindigt over 3 dagen", []),
+]
+
+
+@pytest.mark.parametrize("number", range(len(SECTIONS)))
+def test_the_set_up_sends_what_its_text_says(tmp_path, monkeypatch, number):
+    section = SECTIONS[number]
+    monkeypatch.chdir(tmp_path)
+    Path("draft/phrases").mkdir(parents=True)
+    shutil.copy(SHIPPED_CONTENT / "forewarn.toml", "draft")
+    files = re.findall(r"(?s)```toml\n# (\S+)\n(.*?)```", section)
+    for name, text in files + re.findall(r"(?s)As `(\S+)`:\n\n```csv\n(.*?)```", section):
+        Path(name).write_text(text, "utf-8")
+
+    runs = [forewarn(*shlex.split(line)) for line in re.findall("(?m)^forewarn (.+)", section)]
+    paths = sorted(Path().glob("trial/mail/*.eml"))
+    mails = [message_from_bytes(path.read_bytes(), policy=policy.SMTP) for path in paths]
+    words, sent = EXPECTED[number]
+    assert {ran.code for ran in runs} == {0}
+    assert words in runs[0].out
+    assert [f"{mail['Date'].datetime:%d %b}: {mail['Subject']}" for mail in mails] == sent
