@@ -13,25 +13,47 @@ from forewarn.domain.reminders import CATEGORY
 from forewarn.usecases.upsert import upsert
 from forewarn_cli.local.state import Stack
 
-COLUMNS = "id,email,name,plan,expires_at,confirmed,auto_renew,timezone,locale,last_reminded_at"
-SUBSCRIBERS = 80
+SUBSCRIBERS = 60
 RENEW_CHANCE, UNSUBSCRIBE_CHANCE = 0.3, 0.04  # after each reminder
 
 SETTINGS = """\
 [sender]
 address = "billing@example.com"
 name = "Example"
+reply_to = "help@example.com"
+
+[brand]
+color = "#0b6b57"
+postal_address = "1 Example Street, Exampleton"
 
 [reminders]
-days_before = [7, 1]
-plans.annual.days_before = [30, 7, 1]
-renew_url = "https://example.com/account"
+days_before = [3]
+days_after = [2]
+renew_url = "https://example.com/renew?id={id}"
+cancel_url = "https://example.com/cancel?id={id}"
+
+[[reminders.rules]]
+when = { trial = true }
+days_before = [3]
+days_after = []
+
+[[reminders.rules]]
+when = { interval = "year", auto_renew = true }
+days_before = [30, 7]
+required = [30]
+
+[[reminders.rules]]
+when = { interval = "year" }
+days_before = [30, 7, 1]
 """
 
-_PLACES = [
-    ("America/New_York", "en-US", ["Ann", "Marcus", "Priya", "José", "Dana"]),
-    ("Europe/London", "en-GB", ["Imogen", "Tom", "Aisha", "Siân"]),
-    ("Europe/Vienna", "de-AT", ["Jörg", "Lena", "Mehmet", "Käthe"]),
+_PLACES = [  # zone, locale, currency, the monthly price, names
+    ("America/New_York", "en-US", "USD", 12, ["Ann", "Marcus", "Priya", "José", "Dana"]),
+    ("Europe/London", "en-GB", "GBP", 10, ["Imogen", "Tom", "Aisha", "Siân"]),
+    ("Europe/Vienna", "de-AT", "EUR", 11, ["Jörg", "Lena", "Mehmet", "Käthe"]),
+    ("Europe/Paris", "fr-FR", "EUR", 11, ["Chloé", "Karim"]),
+    ("Europe/Madrid", "es-ES", "EUR", 11, ["Lucía", "Íñigo"]),
+    ("Asia/Tokyo", "ja-JP", "JPY", 1800, ["佐藤", "田中"]),
 ]
 # How these addresses begin tells the stand-ins what to make of them.
 _TROUBLE = ["invalid", "invalid", "invalid", "risky", "risky", "bounce", "softbounce", "complaint"]
@@ -39,29 +61,49 @@ _TROUBLE = ["invalid", "invalid", "invalid", "risky", "risky", "bounce", "softbo
 
 def write_sample(path: Path, start: date) -> None:
     rng = random.Random(1)
+    rows = [_subscriber(rng, number, start) for number in range(1, SUBSCRIBERS + 1)]
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(COLUMNS.split(","))
-        for number in range(1, SUBSCRIBERS + 1):
-            zone, locale, names = rng.choice(_PLACES)
-            trouble = _TROUBLE[number - 1] if number <= len(_TROUBLE) else ""
-            domain = "nomail.example.com" if number % 40 == 0 else "example.com"
-            email = f"{trouble or 'reader'}{number}@{domain}"
-            plan = rng.choice(["Annual", "Annual", "Monthly"])
-            expiry = start + timedelta(days=rng.randint(8, 28) if trouble else rng.randint(5, 44))
-            confirmed = not trouble and number % 40 != 0 and rng.random() < 0.8
-            renews = rng.random() < 0.3
-            name = rng.choice(names)
-            # The business's former script has sent the 30-day reminders that were due.
-            first = expiry - timedelta(days=30)
-            reminded = first if plan == "Annual" and first < start else ""
-            writer.writerow(
-                [f"S{number}", email, name, plan, expiry, confirmed, renews, zone, locale, reminded]
-            )
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def _subscriber(rng: random.Random, number: int, start: date) -> dict[str, object]:
+    zone, locale, currency, monthly_price, names = rng.choice(_PLACES)
+    trouble = _TROUBLE[number - 1] if number <= len(_TROUBLE) else ""
+    has_dead_domain = number % 30 == 0
+    domain = "nomail.example.com" if has_dead_domain else "example.com"
+    is_trial = number % 9 == 0
+    is_yearly = not is_trial and rng.random() < 0.55
+    renews = not trouble and rng.random() < 0.4
+    days_left = rng.randint(5, 44) if is_yearly and not trouble else rng.randint(5, 28)
+    expiry = start + timedelta(days=days_left)
+    # The business's former script has sent the 30-day reminders that were due.
+    first_step = expiry - timedelta(days=30)
+    return {
+        "id": f"S{number}",
+        "email": f"{trouble or 'reader'}{number}@{domain}",
+        "name": rng.choice(names),
+        "plan": rng.choice(["Pro", "Team"]),
+        "expires_at": expiry,
+        "confirmed": not trouble and not has_dead_domain and rng.random() < 0.8,
+        "auto_renew": renews,
+        "amount": monthly_price * 10 if is_yearly else monthly_price,
+        "currency": currency,
+        "interval": "year" if is_yearly else "month",
+        "trial": is_trial,
+        "payment_failed": renews and not is_trial and number % 7 == 0,
+        "timezone": zone,
+        "locale": locale,
+        "last_reminded_at": first_step if is_yearly and first_step < start else "",
+    }
 
 
 def readers() -> Callable[[Stack], None]:
-    """Each night, some of those who got a reminder that day renew, and a few unsubscribe."""
+    """Each night, some of those who got a reminder that day renew, and a few unsubscribe.
+
+    Plans that renew by themselves do so on their last day, unless their payment has failed.
+    """
     rng, answered = random.Random(3), 0
 
     def answer(stack: Stack) -> None:
@@ -75,6 +117,12 @@ def readers() -> Callable[[Stack], None]:
                 _renew(rt, message.subscription_id)
             elif luck > 1 - UNSUBSCRIBE_CHANCE:
                 contact_store.change(rt, mail.to, lambda c: opt_out(c, CATEGORY, rt.now()))
+        ids = (f"S{number}" for number in range(1, SUBSCRIBERS + 1))
+        for record in subscription_store.get_many(rt, ids).values():
+            stated = record.subscription
+            is_due = stated.expires_at == rt.now().date()
+            if is_due and stated.auto_renew and not stated.payment_failed:
+                _renew(rt, stated.id)
 
     return answer
 
@@ -83,5 +131,6 @@ def _renew(rt: Runtime, subscription_id: str) -> None:
     record = subscription_store.get(rt, subscription_id)
     if record and (expiry := record.subscription.expires_at):
         old = record.subscription
-        term = timedelta(days=365 if old.plan == "Annual" else 30)
-        upsert(rt, {"id": old.id, "email": old.email, "expires_at": expiry + term})
+        term = timedelta(days=365 if old.interval == "year" else 30)
+        paid = {"expires_at": expiry + term, "trial": False, "payment_failed": False}
+        upsert(rt, {"id": old.id, "email": old.email, **paid})
