@@ -10,6 +10,7 @@ from forewarn.adapters import contact_store, ledger, subscription_store
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.contact import opt_out
 from forewarn.domain.reminders import CATEGORY
+from forewarn.domain.subscription import Subscription
 from forewarn.usecases.upsert import upsert
 from forewarn_cli.local.state import Stack
 
@@ -105,24 +106,28 @@ def readers() -> Callable[[Stack], None]:
     Plans that renew by themselves do so on their last day, unless their payment has failed.
     """
     rng, answered = random.Random(3), 0
+    automatic: list[Subscription] = []
 
     def answer(stack: Stack) -> None:
         nonlocal answered
         rt, todays, answered = stack.rt, stack.ses.mail[answered:], len(stack.ses.mail)
+        if not automatic:
+            ids = (f"S{number}" for number in range(1, SUBSCRIBERS + 1))
+            stored = (r.subscription for r in subscription_store.get_many(rt, ids).values())
+            automatic.extend(s for s in stored if s.auto_renew and not s.payment_failed)
+        for subscription in automatic:
+            if subscription.expires_at == rt.now().date():
+                _renew(rt, subscription.id)
+
         for mail in todays:
             message, luck = ledger.get(rt, mail.tags["forewarn_id"]), rng.random()
             if not message or not message.subscription_id or "delivered" not in message.facts:
                 continue
-            if luck < RENEW_CHANCE:
+            renews_itself = any(s.id == message.subscription_id for s in automatic)
+            if luck < RENEW_CHANCE and not renews_itself:
                 _renew(rt, message.subscription_id)
             elif luck > 1 - UNSUBSCRIBE_CHANCE:
                 contact_store.change(rt, mail.to, lambda c: opt_out(c, CATEGORY, rt.now()))
-        ids = (f"S{number}" for number in range(1, SUBSCRIBERS + 1))
-        for record in subscription_store.get_many(rt, ids).values():
-            stated = record.subscription
-            is_due = stated.expires_at == rt.now().date()
-            if is_due and stated.auto_renew and not stated.payment_failed:
-                _renew(rt, stated.id)
 
     return answer
 
