@@ -648,6 +648,9 @@ Resources:
         PostConfirm:
           Type: HttpApi
           Properties: { ApiId: !Ref HttpApi, Method: POST, Path: "/confirm/{token}", Auth: { Authorizer: NONE } }
+        GetDamagedLink: # whatever no other route matches, such as a link that was cut short
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: GET, Path: "/{path+}", Auth: { Authorizer: NONE } }
 
   LinksLogs:
     Type: AWS::Logs::LogGroup
@@ -692,6 +695,7 @@ Resources:
         "GET /confirm/{token}": { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
         "HEAD /confirm/{token}": { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
         "POST /confirm/{token}": { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
+        "GET /{path+}": { ThrottlingRateLimit: 2, ThrottlingBurstLimit: 20 }
 
   # ---- SES's events, by way of SNS to the feedback queue ----
 

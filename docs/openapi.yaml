@@ -127,7 +127,14 @@ paths:
       requestBody:
         content:
           application/x-www-form-urlencoded:
-            schema: { type: object, properties: { action: { enum: [stop, mute, undo] } } }
+            schema:
+              type: object
+              properties:
+                action: { enum: [stop, mute, unmute, undo] }
+                term:
+                  description: What to mute or unmute, on the page of a combined mail.
+                  type: array
+                  items: { type: string }
           multipart/form-data:
             schema: { type: object, properties: { List-Unsubscribe: { const: One-Click } } }
       responses:
@@ -162,6 +169,15 @@ paths:
         "404": { $ref: "#/components/responses/Damaged" }
         "410": { $ref: "#/components/responses/Expired" }
         "503": { $ref: "#/components/responses/UnavailablePage" }
+
+  /{path+}:
+    parameters: [{ name: path+, in: path, required: true, schema: { type: string } }]
+    get:
+      operationId: showDamaged
+      summary: Any other path outside /v1, such as a link that was cut short or has a trailing slash
+      security: []
+      responses:
+        "404": { $ref: "#/components/responses/Damaged" }
 
 components:
   securitySchemes:

@@ -31,7 +31,8 @@ JSON = {"content-type": "application/json"}
 
 def route_of(method, target):
     request = f"{method} {urlsplit(target).path}"
-    return next(r for r in OPERATIONS if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", r), request))
+    matching = (r for r in OPERATIONS if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", r), request))
+    return next(matching, "GET /{path+}")
 
 
 def checked(stack, method, target, body=b"", headers=None):

@@ -101,8 +101,11 @@ def test_the_handlers_give_every_answer_that_the_file_describes(stack):
     ask_pages(unsubscribe, confirm, "/unsubscribe/x", "/confirm/x")
     ask("POST", unsubscribe, b"action=other")
     ask("POST", confirm, b"x" * (http.MAX_BODY_BYTES + 1))
+    ask("GET", f"{unsubscribe}/")
+    sign_up(stack, "bob")
+    unused = last_link(stack)
     run(stack, days=3)
-    ask_pages(confirm)
+    ask_pages(unused)
 
     run(stack, minutes=10)  # the key is read anew
     stack.intercept = lambda _: "error"

@@ -39,6 +39,7 @@ def test_links_from_the_first_release_still_mean_the_same(stack):
     press(stack, FROZEN_CONFIRM, "confirm")
     assert (contact(stack)["unsubscribed"], contact(stack)["opted_in"]) == (["reminders"], ["news"])
     run(stack, "06-23")
+    press(stack, mailed_link(stack, "ann"), "stop")  # or the page would say "confirmed"
     assert checked(stack, "GET", FROZEN_CONFIRM).status == 410
 
 

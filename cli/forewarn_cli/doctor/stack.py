@@ -13,6 +13,7 @@ from forewarn_cli.doctor.finding import Finding
 from forewarn_cli.output.formatting import format_time
 from forewarn_cli.output.labels import STOPS
 from forewarn_cli.stack.content_check import checked_settings
+from forewarn_cli.stack.content_gaps import gaps
 
 USUAL_LAMBDA_LIMIT = 1000
 SPARE_WORKERS = 10  # for the scan, the API and the links, which have no limit of their own
@@ -81,6 +82,8 @@ def content(rt: Runtime) -> Iterator[Finding]:
         yield Finding("content", "fail", str(error), "Fix it, then try `forewarn preview`.")
         return
     yield Finding("content", "ok", f"The settings and templates in {folder} render.")
+    for gap in gaps(rt.content, on_disk):
+        yield Finding("content", "warn", gap, "See docs/templates.md.")
     if replace(on_disk, source="") != replace(rt.settings, source=""):
         text = "The stack runs with other settings than that folder's."
         yield Finding("content", "warn", text, "Run `sam build && sam deploy`, or pass --content.")

@@ -16,23 +16,24 @@ def forward(stack: Stack, request: Request) -> Reply:
     path = unquote(encoded_path)  # an HTTP API decodes before it routes, so %2F splits the path
     if "?" in path:  # it would drop the rest, and so act on another id
         return _no_route(encoded_path)
-    for function in template.functions().values():
-        for route in function.routes:
-            pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route)
-            if found := re.fullmatch(pattern, f"{request.method} {path}"):
-                event = {
-                    "version": "2.0",
-                    "routeKey": route,
-                    "rawPath": path,
-                    "rawQueryString": query,
-                    "headers": dict(request.headers),
-                    "pathParameters": found.groupdict(),
-                    **_body(request),
-                }
-                result = invoke(stack, function.name, event)
-                if result is None:
-                    return json_reply(500, {"error": "the function failed"})
-                return Reply(result["statusCode"], result["headers"], result["body"].encode())
+    routes = [(route, f.name) for f in template.functions().values() for route in f.routes]
+    for route, function in sorted(routes, key=lambda entry: "+}" in entry[0]):  # greedy ones last
+        pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route)
+        pattern = pattern.replace("{path+}", "(?P<path>(?!v1/).+)")  # _no_route words those better
+        if found := re.fullmatch(pattern, f"{request.method} {path}"):
+            event = {
+                "version": "2.0",
+                "routeKey": route,
+                "rawPath": path,
+                "rawQueryString": query,
+                "headers": dict(request.headers),
+                "pathParameters": found.groupdict(),
+                **_body(request),
+            }
+            result = invoke(stack, function, event)
+            if result is None:
+                return json_reply(500, {"error": "the function failed"})
+            return Reply(result["statusCode"], result["headers"], result["body"].encode())
     return _no_route(encoded_path)
 
 

@@ -1,6 +1,6 @@
 """What Forewarn has learned about one address. No import of subscriptions writes this."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from operator import itemgetter
@@ -22,7 +22,7 @@ DEAD_DOMAIN_PAUSE = timedelta(hours=3)  # domains come back, and asking DNS agai
 INCONCLUSIVE_PAUSES = tuple(timedelta(hours=hours) for hours in (1, 1, 6, 24))
 TRIES_AHEAD = 3  # any further try is made only for mail that is due
 TRIES_TO_WAIT_FOR = len(INCONCLUSIVE_PAUSES)
-MUTED_TERMS_KEPT = 50
+PAST_MUTES_KEPT = 50
 SIGNUP_COOL_DOWN = timedelta(minutes=15)
 SIGNUPS_PER_DAY = 3
 SIGNUP_MEMORY = timedelta(days=7)
@@ -225,14 +225,15 @@ def undo_opt_out(contact: Contact, category: str) -> Contact:
     return replace(lift_opt_out(contact, category), opted_in=opted_in)
 
 
-def mute(contact: Contact, term: str) -> Contact:
-    if term in contact.muted_terms:
-        return contact
-    return replace(contact, muted_terms=(*contact.muted_terms, term)[-MUTED_TERMS_KEPT:])
+def mute(contact: Contact, terms: Set[str], running: Set[str]) -> Contact:
+    """Every mute of a running term is kept, and the latest others: a refund brings a term back."""
+    muted = [*contact.muted_terms, *sorted(terms - set(contact.muted_terms))]
+    forgotten = set([term for term in muted if term not in running][:-PAST_MUTES_KEPT])
+    return replace(contact, muted_terms=tuple(term for term in muted if term not in forgotten))
 
 
-def unmute(contact: Contact, term: str | None) -> Contact:
-    return replace(contact, muted_terms=tuple(t for t in contact.muted_terms if t != term))
+def unmute(contact: Contact, terms: Set[str]) -> Contact:
+    return replace(contact, muted_terms=tuple(t for t in contact.muted_terms if t not in terms))
 
 
 def ask_to_confirm(contact: Contact, now: datetime) -> Contact:

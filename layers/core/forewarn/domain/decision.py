@@ -91,6 +91,13 @@ def likely_block_reason(
     return decision.reason if isinstance(decision, Skip) else None
 
 
+def is_undeliverable(contact: Contact, validation: Validation, now: datetime) -> bool:
+    """Whether no mail goes to the address now, whatever its reader opts in to."""
+    return isinstance(
+        _objection(contact, None, now) or _by_address(contact, True, validation, now), Skip
+    )
+
+
 def _combined(message: Message, timing: Decision, by_address: Decision | None) -> Decision:
     if isinstance(by_address, Skip):
         return by_address
