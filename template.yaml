@@ -612,7 +612,7 @@ Resources:
                   - !GetAtt MessagesTable.Arn
               - Effect: Allow
                 Action: ["dynamodb:DeleteItem"]
-                Resource: !GetAtt MessagesTable.Arn
+                Resource: [!GetAtt SubscriptionsTable.Arn, !GetAtt MessagesTable.Arn]
               - Effect: Allow
                 Action: ["sqs:SendMessage"]
                 Resource: !GetAtt UrgentQueue.Arn

@@ -160,6 +160,14 @@ def at_call(stack, function, number, then):
     return once(stack, lambda call: call.function == function and next(calls) == number, then)
 
 
+def damage(stack, table, key, **attributes):
+    """Overwrite attributes of an item, by default so that no kind of record can be read."""
+    dynamodb = stack.rt.client("dynamodb")
+    item = dynamodb.get_item(TableName=table, Key={"pk": {"S": key}})["Item"]
+    nonsense = {"subscription": {"S": "?"}, "state": {"S": "?"}, "delivered_at": {"S": "?"}}
+    dynamodb.put_item(TableName=table, Item=item | (attributes or nonsense))
+
+
 def ses_answers(stack, *misbehaviours):
     """Script the SES fake's next answers. After them it behaves."""
     script = iter(misbehaviours)

@@ -1,10 +1,15 @@
 """Every metric is really published, with a value, by the handler that meets its cause."""
 
 import json
+from dataclasses import replace
 
-from forewarn.adapters import metrics
+from forewarn.adapters import control_store, metrics
+from forewarn.domain.message import KINDS
+from forewarn.domain.reputation import Counts, FeedbackStats
 from forewarn_cli.local import runner
+from forewarn_cli.local.fakes import ses
 from tests.support import (
+    damage,
     deliver,
     deploy,
     queue_mail,
@@ -35,7 +40,7 @@ def test_every_metric_is_published_when_its_cause_occurs(start):
     queue_mail(stack, "unchecked", confirmed=False)
     stack.dns.misbehave = lambda name: "servfail" if "silent" in name else None
     queue_mail(stack, "silent", to="ann@silent.example.org", confirmed=False)
-    stack.ses.event_delays = lambda: []
+    usual_delays, stack.ses.event_delays = stack.ses.event_delays, list
     queue_mail(stack, "unheard")
     run(stack, minutes=40)
     runner.scan(stack)
@@ -44,12 +49,33 @@ def test_every_metric_is_published_when_its_cause_occurs(start):
     queue_mail(stack, "unstored", expect=503)
     stack.intercept = lambda _: None
 
+    damage(stack, "SubscriptionsTable", "ann")
+    stack.intercept = lambda call: (
+        "error" if call.resource == "ContactsTable" and call.function == "send" else None
+    )
+    queue_mail(stack, "unread")
+    run(stack, minutes=1)
+    stack.intercept = lambda call: (
+        "error" if call.resource == "MessagesTable" and call.function == "send" else None
+    )
+    run(stack, minutes=3)
+    stack.intercept = lambda _: None
+
     deploy(stack, reminders={"days_before": [10]}, delivery={"max_per_day": 2})
     subscribe(stack, "cy")
     run(stack, "06-20 14:00")
     for _ in range(5):
         run(stack, minutes=1)
         runner.scan(stack)
+
+    at_risk = FeedbackStats(None, 200, 8, by_kind=dict.fromkeys(KINDS, Counts(200, 8)))
+    control_store.change(
+        stack.rt, FeedbackStats, lambda old: replace(at_risk, revision=old.revision)
+    )
+    stack.ses.event_delays = usual_delays
+    ses.publish(stack.ses, stack.ses.mail[0], "Open", {})
+    run(stack, minutes=1)
+    runner.scan(stack)
 
     published = {name for name, total in stack.metrics.items() if total}
     assert published == {*metrics.COUNTERS.values(), *metrics.GAUGES.values()}

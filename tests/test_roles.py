@@ -3,6 +3,7 @@
 from forewarn_cli.local import runner, template
 from tests.support import (
     api,
+    damage,
     deliver,
     deploy,
     http,
@@ -32,7 +33,11 @@ def use_everything(stack):
     subscribe(stack, "cy", "2027-07-25", confirmed=False)
     subscribe(stack, "dead", email="dead@nomail.example.com", confirmed=False)
     subscribe(stack, "typo", email="bounce@example.com")
-    once(stack, lambda call: call.function == "feedback", lambda: subscribe(stack, "typo"))
+    once(
+        stack,
+        lambda call: call.resource == "SubscriptionsTable" and call.function == "feedback",
+        lambda: subscribe(stack, "typo"),
+    )
     queue_mail(stack, "di", confirmed=False)
     run(stack, "06-20 10:00")
     link = link_in(next(letter for letter in letters(stack) if letter.to == "ann@example.com"))
@@ -53,6 +58,8 @@ def use_everything(stack):
     api(stack, "POST", "/v1/signups", {"email": "kim@example.com"})
     api(stack, "DELETE", "/v1/subscriptions/ann")
     runner.drain(stack)
+    damage(stack, "SubscriptionsTable", "bob")
+    api(stack, "DELETE", "/v1/subscriptions/bob")
     for function in ("send", "validate", "feedback"):
         deliver(stack, function, "noise")
 

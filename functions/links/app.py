@@ -7,7 +7,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from forewarn import wiring
 from forewarn.adapters import http, metrics, telemetry
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.errors import BadInput, TryLater
+from forewarn.domain.errors import BadInput, TryLater, UnreadableItem
 from forewarn.usecases import links
 from forewarn.usecases.link_pages import Page
 
@@ -20,7 +20,7 @@ def handler(event: dict[str, Any], context: Any) -> http.Response:
         page = _follow(rt, event)
     except BadInput:
         page = Page(400, "damaged")
-    except (BotoCoreError, ClientError, TryLater) as error:
+    except (BotoCoreError, ClientError, TryLater, UnreadableItem) as error:
         telemetry.log_error("links", error, route=event["routeKey"])
         metrics.publish({"error": 1})
         page = Page(503, "unavailable")

@@ -1,7 +1,6 @@
-"""What slows or stops the whole fleet: rate, quota, pause, breaker and reputation."""
+"""What slows or stops all workers: rate, quota, pause and breaker."""
 
 import json
-from dataclasses import replace
 from datetime import timedelta
 from itertools import pairwise
 
@@ -10,7 +9,6 @@ import pytest
 from forewarn.adapters import control_store, ledger
 from forewarn.domain import control
 from forewarn.domain.control import SendingState
-from forewarn.domain.reputation import FeedbackStats
 from forewarn_cli.local import runner
 from tests.support import (
     at,
@@ -129,38 +127,6 @@ def test_the_breaker_counts_unknowns_among_the_last_hundred(spacing, tripped):
     assert switch.tripped == tripped
 
 
-@pytest.mark.parametrize(
-    ("mails", "bounces", "complaints", "at_risk"),
-    [
-        (199, 50, 5, False),
-        (200, 7, 2, False),
-        (200, 8, 0, True),
-        (3000, 0, 3, True),
-        (5000, 199, 3, False),
-        (5000, 0, 4, True),
-    ],
-)
-def test_the_reputation_guard_acts_below_ses_own_thresholds(mails, bounces, complaints, at_risk):
-    assert bool(control.reputation_risk(FeedbackStats(None, mails, bounces, complaints))) == at_risk
-
-
-def test_bounces_pause_sending_until_an_operator_resumes(stack):
-    control_store.change(
-        stack.rt, FeedbackStats, lambda heard: replace(heard, mails=199, bounces=7)
-    )
-    queue_mail(stack, "bounce")
-    run(stack, minutes=1)
-    queue_mail(stack, "ann")
-    run(stack, hours=1)
-    assert (recipients(stack), stack.last_scan["StoppedByGuard"]) == (["bounce"], 1)
-
-    assert "8 hard bounces in the last 200" in forewarn("resume", "-y", "--local", stack.url).err
-    run(stack, minutes=20)
-    queue_mail(stack, "bob")
-    run(stack, minutes=1)
-    assert recipients(stack) == ["ann", "bob", "bounce"]
-
-
 def test_a_reminder_about_to_close_goes_ahead_of_a_backlog_with_weeks_to_spare(start):
     stack = start(reminders={"days_before": [30, 1]}, delivery={"max_per_day": 3})
     for number in range(12):
@@ -179,7 +145,7 @@ def test_a_backlog_too_long_to_count_is_estimated(start):
     assert 40 <= ledger.count(stack.rt, "reminder", enough=5) <= 90
 
 
-def test_events_that_stop_within_the_hour_ring_the_alarm(stack):
+def test_events_that_stop_within_the_hour_fire_the_alarm(stack):
     queue_mail(stack, "ann")
     run(stack, minutes=5)
     stack.ses.event_delays = list

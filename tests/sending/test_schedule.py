@@ -240,7 +240,7 @@ def test_a_damaged_subscription_holds_up_no_other(stack):
     )
     run(stack, "06-20 09:30")
     assert recipients(stack) == ["bob"]
-    assert stack.last_scan["Errors"] == 1
+    assert stack.last_scan["DamagedItems"] == 1
 
 
 def test_new_steps_apply_to_subscriptions_already_planned(start):

@@ -91,6 +91,9 @@ def local(
     manual: Annotated[
         bool, typer.Option("--manual", help="Run no scan and work no queue: you invoke them.")
     ] = False,
+    only_mail_to: Annotated[
+        str, typer.Option(metavar="LIST", help="As the stack parameter: addresses or @domains.")
+    ] = "",
     json: JsonOption = False,
 ) -> None:
     """Serve the whole stack on 127.0.0.1: the API, an inbox page and an AWS endpoint.
@@ -105,7 +108,10 @@ def local(
     frozen_at = parse_keys({"--now": now}, {"--now": parse_instant})["--now"] if now else None
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with suppress(KeyboardInterrupt), running(folders, frozen_at, port) as stack:
+        with (
+            suppress(KeyboardInterrupt),
+            running(folders, frozen_at, port, parameters={"OnlyMailTo": only_mail_to}) as stack,
+        ):
             with stack.lock, stack.turn:  # a running handler would capture what is printed
                 runner.scan(stack)
                 stack.down.update(template.functions() if manual else ())

@@ -1,6 +1,7 @@
 """Starting and stopping the local stack. One runs in a process at a time."""
 
 import os
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -15,12 +16,15 @@ from forewarn import wiring
 from forewarn.adapters import control_store
 from forewarn.adapters.content import Folders, load_settings
 from forewarn.domain.control import SendingState, resume
+from forewarn.domain.settings import with_parameters
 from forewarn_cli.local import clock, lambdas, routes, template
 from forewarn_cli.local.fakes import aws, dns, wire
 from forewarn_cli.local.fakes.ses import Ses
 from forewarn_cli.local.fakes.validators import Validators
 from forewarn_cli.local.state import Stack
 from forewarn_cli.stack.connection import LOCAL_REGION, local_session, operator_runtime
+
+START_SECONDS = 60
 
 
 @contextmanager
@@ -33,9 +37,16 @@ def running(
 ) -> Iterator[Stack]:
     """A fresh, empty stack. With no `frozen_at`, its clock is the real one."""
     settings = load_settings(folders[0])
+    started = threading.Event()
+
+    def serve(request: wire.Request) -> wire.Reply | None:
+        if not started.wait(START_SECONDS):
+            return wire.json_reply(503, {"error": "the local stack has not started"})
+        return routes.route(stack, request)
+
     with ExitStack() as undo:
         undo.enter_context(template.with_parameters(parameters or {}))
-        url = undo.enter_context(wire.serving(lambda request: routes.route(stack, request), port))
+        url = undo.enter_context(wire.serving(serve, port))
         names = dns.Dns()
         dns_server = undo.enter_context(dns.serving(names, port))
         undo.enter_context(patch.dict(os.environ, _sealed_environment(url), clear=True))
@@ -43,7 +54,7 @@ def running(
         rt = operator_runtime(operator.client, routes.local_outputs(url, dns_server), folders)
         stack = Stack(
             url=url,
-            rt=replace(rt, threads=1, settings=settings),
+            rt=replace(rt, threads=1, settings=with_parameters(settings, rt.names)),
             variables={
                 "AWS_ENDPOINT_URL": url,
                 "CONTENT_PATH": os.pathsep.join(map(str, folders)),
@@ -69,6 +80,7 @@ def running(
         undo.callback(wiring.reset_caches)
         if not paused:
             control_store.change(stack.rt, SendingState, resume)
+        started.set()
         yield stack
 
 

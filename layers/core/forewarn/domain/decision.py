@@ -93,9 +93,9 @@ def likely_block_reason(
 
 def is_undeliverable(contact: Contact, validation: Validation, now: datetime) -> bool:
     """Whether no mail goes to the address now, whatever its reader opts in to."""
-    return isinstance(
-        _objection(contact, None, now) or _by_address(contact, True, validation, now), Skip
-    )
+    if contacts.is_suppressed(contact, now) or contact.erased_at:
+        return True
+    return isinstance(_by_address(contact, True, validation, now), Skip)
 
 
 def _combined(message: Message, timing: Decision, by_address: Decision | None) -> Decision:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from forewarn.adapters import content, ledger, table, tokens
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import reminders
-from forewarn.domain.errors import UnreadableItem
+from forewarn.domain.errors import BadContent
 from forewarn.domain.mail import Body, Content, Link, Mail
 from forewarn.domain.message import Message, kind_of
 from forewarn.domain.reminders import Step
@@ -32,7 +32,7 @@ def compose(rt: Runtime, message: Message, record: SubscriptionRecord | None) ->
         return _reminder(rt, record, message.days_before, message.notice)
     body = table.get(rt, ledger.BODIES, message.key)
     if body is None:
-        raise UnreadableItem("the message's body is no longer stored")
+        raise BadContent("the message's body is no longer stored")
     if kind_of(message) == "signup":
         return _from_owner(rt, message.to, _confirmation(rt, body), None)
     assert body.wording

@@ -15,8 +15,9 @@ from forewarn.domain.errors import BadContent, TryLater, UnreadableItem
 from forewarn.domain.mail import Mail
 from forewarn.domain.message import Lane, Message
 from forewarn.domain.outcomes import Outcome
+from forewarn.domain.subscription import SubscriptionRecord
 from forewarn.usecases.attempt import attempt, report_failed
-from forewarn.usecases.compose import compose
+from forewarn.usecases.compose import combine_key, compose
 from forewarn.usecases.review import review, skip
 
 CHECK_QUEUES: dict[Lane, Queue] = {"bulk": "validate", "urgent": "urgent_validate"}
@@ -73,8 +74,18 @@ def _decide(rt: Runtime, message: Message) -> Ready | Outcome | None:
         case Go(until):
             if messages.kind_of(message) == "signup" and (outcome := _free_check(rt, message)):
                 return outcome
+            if case.record:
+                _require_template(rt, case.record)
             return Ready(message, compose(rt, message, case.record), until)
     return None
+
+
+def _require_template(rt: Runtime, record: SubscriptionRecord) -> None:
+    """One that the settings name and the folder lacks is no fault of this message."""
+    try:
+        combine_key(rt.content, rt.settings, record)
+    except BadContent as error:
+        raise TryLater(str(error)) from None
 
 
 def _free_check(rt: Runtime, message: Message) -> Outcome | None:
