@@ -10,7 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from forewarn.adapters import contact_store
+from forewarn.adapters import contact_store, subscription_store
+from forewarn.domain.address import address_key
 from forewarn_cli import main
 from forewarn_cli.importing import writing
 from forewarn_cli.output import terminal
@@ -228,3 +229,31 @@ def test_a_column_opts_people_out_and_never_in_again_even_by_way_of_read(forewar
     assert [(report["opt_outs"], report["written"]) for report in reports] == [(1, 1), (0, 0)]
     contacts = [contact_store.get(stack.rt, f"p{n}@example.com") for n in range(3)]
     assert [list(contact.opted_out) for contact in contacts] == [["reminders"], ["reminders"], []]
+
+
+def overwrite(rt, stored, key, **attributes):
+    where = {"TableName": rt.names[stored.variable]}
+    found = rt.client("dynamodb").get_item(**where, Key={"pk": {"S": key}})
+    item = {"pk": {"S": key}, **found.get("Item", {}), **attributes}
+    rt.client("dynamodb").put_item(**where, Item=item)
+    return lambda: rt.client("dynamodb").get_item(**where, Key={"pk": {"S": key}})["Item"] == item
+
+
+def test_a_row_repairs_a_damaged_subscription(load, stack):
+    load(HEADER + people(3))
+    overwrite(stack.rt, subscription_store.TABLE, "1", subscription={"S": "?"})
+    done = load(HEADER + people(3), "--end-missing", "--json")
+    assert (done.code, json.loads(done.out)["damaged"], len(everything(stack.rt))) == (0, 1, 3)
+
+
+def test_a_newer_item_or_a_damaged_contact_is_named_and_costs_only_its_row(load, forewarn, stack):
+    load(HEADER + people(4))
+    rt, key = stack.rt, address_key("p2@example.com")
+    is_untouched = overwrite(rt, subscription_store.TABLE, "1", format={"N": "99"})
+    overwrite(rt, contact_store.TABLE, key, format={"N": "1"}, erased_at={"S": "?"})
+    done = load(HEADER + people(4, expiry="2038-06-30"), "--json")
+    report = json.loads(done.out)
+    assert (done.code, report["changed"], report["unreadable"], is_untouched()) == (1, 2, 2, True)
+    assert ("'1'" in done.err, key in done.err) == (True, True)
+    done = forewarn("suppress", "p2@example.com\np3@example.com", "--local", stack.url, "--yes")
+    assert (done.code, "Done: 1 changed" in done.out, key in done.err) == (1, True, True)

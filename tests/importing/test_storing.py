@@ -190,7 +190,7 @@ def test_a_cut_is_measured_against_the_whole_source_not_the_file(rt, rows, count
 def test_throttling_lost_replies_and_unprocessed_keys_are_ridden_out(
     stack, rows, no_pauses, monkeypatch
 ):
-    rt = connect(Target(local=stack.url), bulk=True)
+    rt = replace(connect(Target(local=stack.url), bulk=True), damaged={})
     store_rows(rt, rows(HEADER + people(40)))
     chance, real = random.Random(1), aws.answer
 
@@ -216,7 +216,7 @@ def test_throttling_lost_replies_and_unprocessed_keys_are_ridden_out(
 def test_an_import_that_gave_up_is_finished_by_running_it_again(
     stack, rows, no_pauses, monkeypatch
 ):
-    rt = connect(Target(local=stack.url), bulk=True)
+    rt = replace(connect(Target(local=stack.url), bulk=True), damaged={})
     allowed, real = iter(range(7)), aws.answer
 
     def failing(state, target, body):

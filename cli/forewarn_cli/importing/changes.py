@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from forewarn.adapters import contact_store, subscription_store, table
 from forewarn.adapters.runtime import Runtime
@@ -13,9 +12,9 @@ from forewarn.domain.subscription import Subscription, SubscriptionRecord
 from forewarn.domain.upsert import UpsertResult, upsert
 from forewarn_cli.reading import Row
 
-Outcome = UpsertResult
+Outcome = UpsertResult | Literal["unreadable"]
 OUTCOMES = ("added", "changed", "unchanged", "ended", "reactivated", "moved_earlier")
-LEFT_ALONE = ("stale", "erased", "overtaken")
+LEFT_ALONE = ("stale", "erased", "overtaken", "unreadable")
 CUTS = ("ended", "moved_earlier")
 
 
@@ -42,7 +41,7 @@ def compare(rt: Runtime, rows: Sequence[Row]) -> list[Change]:
     stored = table.get_many(rt, subscription_store.TABLE, ids)
     changes = [_change(rt, stored.get(row.given["id"]), row) for row in rows]
     known = contact_store.get_many(rt, (c.new.email for c in changes if writes_anything(c)))
-    return [_with_contact(c, known.get(c.new.email), rt.now()) for c in changes]
+    return [_with_contact(rt, c, known.get(c.new.email)) for c in changes]
 
 
 def _change(rt: Runtime, seen: SubscriptionRecord | None, row: Row) -> Change:
@@ -51,12 +50,14 @@ def _change(rt: Runtime, seen: SubscriptionRecord | None, row: Row) -> Change:
     return Change(upserted.result, seen, upserted.subscription, row.given, verdict, row.opted_out)
 
 
-def _with_contact(change: Change, contact: Contact | None, now: datetime) -> Change:
+def _with_contact(rt: Runtime, change: Change, contact: Contact | None) -> Change:
     if contact is None:
         return change
+    if (contact_store.TABLE.variable, contact.key) in rt.damaged:  # it may record an erasure
+        return replace(change, outcome="unreadable", verdict=None, opts_out=False)
     if contact.erased_at:
         return replace(change, outcome="erased", verdict=None, opts_out=False)
-    if change.verdict and not import_verdict(contact, change.verdict, now):
+    if change.verdict and not import_verdict(contact, change.verdict, rt.now()):
         change = replace(change, verdict=None)
     if change.opts_out and CATEGORY in contact.opted_out:
         change = replace(change, opts_out=False)

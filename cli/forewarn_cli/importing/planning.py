@@ -65,6 +65,8 @@ def plan_import(
         renewed: dict[str, SubscriptionRecord] = {}
         for pairs, earlier_terms in stream_map(rt, partial(_compare, rt, latest_term), good):
             for row, change in pairs:
+                if (subscription_store.TABLE.variable, change.new.id) in rt.damaged:
+                    plan.counts["damaged"] += change.outcome == "added"
                 _note_change(plan, row, change, chance)
             _count(plan, [change for _, change in pairs])
             renewed |= {record.subscription.id: record for record in earlier_terms}

@@ -18,6 +18,8 @@ _DETAILS = {
     "verdicts": "Address checks already paid for, and kept",
     "undated": "Reactivated or moved earlier by a row with no updated_at",
     "stale": "Left alone, as what is stored is newer",
+    "damaged": "Stored but unreadable, and replaced unless a newer release wrote it",
+    "unreadable": "Left alone, as a stored item cannot be read",
     "erased": "Left out, as the person was erased",
     "overtaken": "Left alone, as they were written while the import ran",
 }

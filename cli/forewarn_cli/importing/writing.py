@@ -7,6 +7,7 @@ from functools import partial
 from forewarn.adapters import contact_store, table
 from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain.contact import Contact, import_verdict, opt_out
+from forewarn.domain.errors import UnreadableItem
 from forewarn.domain.reminders import CATEGORY
 from forewarn.usecases.upsert import Previewed, upsert
 from forewarn_cli.importing.changes import Change, Outcome, writes_subscription
@@ -41,6 +42,13 @@ def _with_contacts(rt: Runtime, changes: Iterable[Change]) -> Iterator[tuple[Cha
 
 def _apply(rt: Runtime, work: tuple[Change, Contact]) -> tuple[Change, Outcome]:
     change, contact = work
+    try:
+        return change, _write(rt, change, contact)
+    except UnreadableItem:  # noted in `rt.damaged`, and named when the command ends
+        return change, "unreadable"
+
+
+def _write(rt: Runtime, change: Change, contact: Contact) -> Outcome:
     # The contact goes first: once the subscription is there, the scan may check and mail it.
     if change.opts_out:
         contact_store.change(
@@ -50,5 +58,5 @@ def _apply(rt: Runtime, work: tuple[Change, Contact]) -> tuple[Change, Outcome]:
         update = partial(import_verdict, result=change.verdict, now=rt.now())
         contact_store.change(rt, change.new.email, update)
     if not writes_subscription(change):
-        return change, change.outcome
-    return change, upsert(rt, change.given, seen=Previewed(change.seen, contact)).result
+        return change.outcome
+    return upsert(rt, change.given, seen=Previewed(change.seen, contact)).result

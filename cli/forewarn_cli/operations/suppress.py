@@ -10,6 +10,7 @@ from forewarn.adapters import contact_store, subscription_store, table
 from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain import contact as contacts
 from forewarn.domain.contact import Contact, import_verdict
+from forewarn.domain.errors import UnreadableItem
 from forewarn.domain.reminders import CATEGORY
 from forewarn_cli.stack.batches import stream_map
 
@@ -39,7 +40,10 @@ def carry_out(rt: Runtime, addresses: Sequence[str], block: Block) -> Generator[
 
     def apply(address: str) -> bool:
         update = partial(_applied, block=block, now=rt.now())
-        changed = contact_store.change(rt, address, update)
+        try:
+            changed = contact_store.change(rt, address, update)
+        except UnreadableItem:  # noted in `rt.damaged`, and named when the command ends
+            return False
         if block.lift:  # the reminder that is open now was skipped, and is owed again
             subscription_store.plan_again(rt, address)
         return changed is not None
