@@ -385,6 +385,15 @@ Resources:
               - Effect: Allow
                 Action: ["dynamodb:GetItem"]
                 Resource: [!GetAtt SubscriptionsTable.Arn, !GetAtt ContactsTable.Arn]
+              - Effect: Allow # these three gather and plan an address's other reminders
+                Action: ["dynamodb:Query"]
+                Resource: !Sub "${SubscriptionsTable.Arn}/index/address"
+              - Effect: Allow
+                Action: ["dynamodb:BatchGetItem"]
+                Resource: [!GetAtt SubscriptionsTable.Arn, !GetAtt MessagesTable.Arn]
+              - Effect: Allow
+                Action: ["dynamodb:PutItem"]
+                Resource: !GetAtt SubscriptionsTable.Arn
               - Effect: Allow
                 Action: ["dynamodb:DeleteItem"]
                 Resource: [!GetAtt MessagesTable.Arn, !GetAtt IdempotencyTable.Arn]
@@ -542,7 +551,7 @@ Resources:
                   - !GetAtt MessagesTable.Arn
                   - !GetAtt ControlTable.Arn
               - Effect: Allow
-                Action: ["dynamodb:DeleteItem"]
+                Action: ["dynamodb:BatchGetItem", "dynamodb:DeleteItem"]
                 Resource: !GetAtt MessagesTable.Arn
               - Effect: Allow
                 Action: ["sqs:SendMessage"]

@@ -35,11 +35,19 @@ def settings_text(**sections):
     return "".join(
         f"[{name}]\n"
         + "".join(
-            f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
+            f"{key} = {_toml(value)}\n"
             for key, value in {**usual.get(name, {}), **sections.get(name, {})}.items()
         )
         for name in usual | sections
     )
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(entry)}" for key, entry in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
 
 
 def content_folder(folder, templates=None, **sections):

@@ -66,7 +66,15 @@ def use_everything(stack):
     stack.down = {"scan"}
     run(stack, "06-21 01:00")
     stack.down = set()
-    deploy(stack, validation={"provider": "zerobounce", "days_before": 40})
+    deploy(
+        stack, validation={"provider": "zerobounce", "days_before": 40}, reminders={"combine": True}
+    )
+    subscribe(stack, "max")
+    once(
+        stack,
+        lambda call: call.action == "dynamodb:Query" and call.function == "send",
+        lambda: subscribe(stack, "max2", email="max@example.com"),
+    )
     queue_mail(stack, "lu", confirmed=False)
     run(stack, "06-26")
 

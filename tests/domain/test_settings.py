@@ -12,6 +12,7 @@ SENDER = '[sender]\naddress = "billing@example.com"\n'
 
 def test_the_shipped_file_shows_the_defaults():
     shipped, bare = load_settings(SHIPPED_CONTENT), parse_settings(SENDER)
+    assert (shipped.reminders.combine, bare.reminders.combine) == (True, False)
     assert bare.reminders == Reminders(Schedule((3,)), (), (9, 21), "UTC", "en")
     assert shipped.validation == bare.validation == Validation("ses", 30, 5000, ("valid", "risky"))
     assert shipped.delivery == bare.delivery == Delivery("hold", False, 400)

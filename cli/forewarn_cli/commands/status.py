@@ -49,6 +49,10 @@ def show(
         str,
         typer.Argument(metavar="ADDRESS|ID", help="An address, or a subscription's or mail's id."),
     ],
+    every: Annotated[
+        bool, typer.Option("--all", help="Every subscription and term, in full.")
+    ] = False,
+    *,
     target: Target,
     json: JsonOption = False,
 ) -> None:
@@ -74,7 +78,7 @@ def show(
             }
         )
         return
-    parts = [showing.format_person(person, terms, context)] if person else []
+    parts = [showing.format_person(person, terms, context, name, every)] if person else []
     parts += [showing.format_message(message)] if message else []
     terminal.say("\n\n".join(map("\n".join, parts)))
     if stop:

@@ -30,6 +30,7 @@ postal_address = "1 Example Street, Exampleton"
 [reminders]
 days_before = [3]
 days_after = [2]
+combine = true
 renew_url = "https://example.com/renew?id={id}"
 cancel_url = "https://example.com/cancel?id={id}"
 

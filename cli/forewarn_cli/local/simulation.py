@@ -15,7 +15,7 @@ from forewarn.domain import planning
 from forewarn.domain.control import SendingState
 from forewarn.domain.errors import BadInput
 from forewarn.domain.local_time import DAY, local_day
-from forewarn.domain.message import Message
+from forewarn.domain.message import Message, is_carrier
 from forewarn.domain.settings import Settings
 from forewarn.domain.subscription import (
     LONGEST_LEAD,
@@ -105,9 +105,11 @@ def simulate(rows: list[Row], run: Run) -> dict[str, Any]:
 
 
 def messages_in(stack: Stack) -> list[Message]:
+    """A combined mail is left out: each of its reminders has its own record."""
     items = aws.items(stack.aws, stack.rt.names[ledger.TABLE.variable])
     own = (i for i in items if ledger.is_message_key(table.key_of(i)))
-    return sorted((table.read_item(ledger.TABLE, i) for i in own), key=lambda m: (m.owed_at, m.key))
+    found = (message for _, message in table.readable(stack.rt, ledger.TABLE, own))
+    return sorted((m for m in found if not is_carrier(m)), key=lambda m: (m.owed_at, m.key))
 
 
 def _write_report(stack: Stack, rows: list[Row], run: Run, end: datetime) -> None:
@@ -139,6 +141,7 @@ def _summary(stack: Stack, injected: Counter[str]) -> dict[str, Any]:
             "days_before": message.days_before,
             "state": message.state,
             "reason": message.reason,
+            "combined_in": message.carrier,
         }
         for message in messages_in(stack)
     ]

@@ -9,8 +9,9 @@ from forewarn.adapters.queues import Job, Queue
 from forewarn.adapters.runtime import Runtime, parallel_map
 from forewarn.domain import message as messages
 from forewarn.domain.errors import BadInput, UnreadableItem
-from forewarn.domain.message import HELD, Message, State
+from forewarn.domain.message import HELD, Message, State, is_carrier, kind_of
 from forewarn.domain.values import format_moment, quote
+from forewarn.usecases.carriers import tell_members
 
 _HELD_PARTS: tuple[Part, ...] = ("failed", "unknown")
 SPARE_RECEIVES = 10  # a queue's depth is approximate
@@ -27,13 +28,15 @@ def held(rt: Runtime, ids: Sequence[str] | None, states: Sequence[State]) -> lis
         message = ledger.find(rt, name)
         if message is None:
             raise BadInput(f"there is no message {quote(name)}; `forewarn resolve` lists them")
+        if message.carrier:  # a decision applies to the whole of a combined mail
+            message = ledger.get(rt, message.carrier) or message
         if message.state not in states:
             raise BadInput(f"{quote(name)} is {message.state}, not {' or '.join(sorted(states))}")
         named[message.key] = message
     return list(named.values())
 
 
-def describe(message: Message) -> dict[str, str | None]:
+def describe(message: Message) -> dict[str, object]:
     last = message.history[-1]
     return {
         "id": message.caller_id or message.key,
@@ -41,18 +44,27 @@ def describe(message: Message) -> dict[str, str | None]:
         "to": message.to,
         "since": format_moment(last.at.replace(microsecond=0)),
         "why": last.note,
+        "reminders": len(message.members)
+        if is_carrier(message)
+        else int(kind_of(message) == "reminder"),
     }
 
 
 def decide(rt: Runtime, chosen: list[Message], resend: bool) -> int:
     """How many were changed. The next scan sends those that are resent, if they are still owed."""
 
-    def settle(seen: Message) -> object:
+    def settle(seen: Message) -> bool:
         if resend:
-            return ledger.change_seen(rt, seen, messages.resend, rt.now(), "resent by an operator")
-        return ledger.change_seen(rt, seen, messages.drop, rt.now())
+            changed = ledger.change_seen(
+                rt, seen, messages.resend, rt.now(), "resent by an operator"
+            )
+        else:
+            changed = ledger.change_seen(rt, seen, messages.drop, rt.now())
+        if changed and is_carrier(seen):
+            tell_members(rt, seen)
+        return changed is not None
 
-    return sum(map(bool, parallel_map(rt, settle, chosen)))
+    return sum(parallel_map(rt, settle, chosen))
 
 
 def tidy_dead_letters(rt: Runtime, discard_unreadable: bool) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """A person or a message as `show` prints it."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime
@@ -16,15 +17,15 @@ from forewarn.domain.audit import (
     outcome_of,
 )
 from forewarn.domain.contact import Contact
-from forewarn.domain.message import HELD, EventName, Message, kind_of, named_date
-from forewarn.domain.subscription import as_json
+from forewarn.domain.message import HELD, EventName, Message, is_carrier, kind_of, named_date
+from forewarn.domain.subscription import Subscription, as_json
 from forewarn.usecases.api import message_json
 from forewarn.usecases.lookup import PersonData, audit_input
 from forewarn_cli.output.formatting import format_time, plural
 from forewarn_cli.output.labels import WAITS, label, step_name
 from forewarn_cli.output.terminal import one_row
 
-OTHER_MAIL_SHOWN = 10
+OTHER_MAIL_SHOWN, SUBSCRIPTIONS_SHOWN, TERMS_SHOWN, MAILS_SHOWN = 10, 3, 3, 5
 _CLOSED = {
     "renewal": ", renewed",
     "extension": ", extended",
@@ -70,25 +71,29 @@ def record_json(message: Message) -> dict[str, Any]:
         "term": message.term,
         "date_named": named_date(message),
         "notice": message.notice,
+        "combined_in": message.carrier,
+        "subscription_ids": message.subscription_ids,
         "days_before": message.days_before,
         "owed_at": message.owed_at,
         "ses_id": message.ses_id,
     }
 
 
-def format_person(person: PersonData, terms: Terms, context: AuditContext) -> Iterator[str]:
+def format_person(
+    person: PersonData, terms: Terms, context: AuditContext, asked: str, every: bool
+) -> Iterator[str]:
+    """Of many subscriptions only the one that was `asked` for is shown, unless `every` is set."""
     yield person.address
     yield from (f"  {line}" for line in _about_contact(person, context))
-    listed = set()
-    for record in person.subscriptions:
-        s = record.subscription
-        about = (s.name, s.plan, s.status, "renews by itself" if s.auto_renew else None)
-        yield f"\nSubscription {s.id}: " + one_row(", ".join(filter(None, about)))
-        for audit in terms[s.id]:
-            yield from _format_term(audit, person.address, context)
-            listed |= {step.message.key for step in audit.steps if step.message}
-        if s.expires_at is None:
-            yield "  Never expires, so it gets no reminders."
+    is_large = len(person.subscriptions) > SUBSCRIPTIONS_SHOWN and not every
+    whole = [one for one in person.subscriptions if one.subscription.id == asked or not is_large]
+    for record in whole:
+        yield from _format_subscription(record.subscription, terms, person.address, context, every)
+    if len(whole) < len(person.subscriptions):
+        yield from _format_many(person, terms)
+    steps = (step for audits in terms.values() for audit in audits for step in audit.steps)
+    listed = {step.message.key for step in steps if step.message}
+    listed |= {message.key for message in person.messages if is_carrier(message)}
     if not person.subscriptions:
         yield "\nNo subscription has this address."
     if others := [message for message in person.messages if message.key not in listed]:
@@ -105,11 +110,49 @@ def format_person(person: PersonData, terms: Terms, context: AuditContext) -> It
         yield "\nNext: no reminder is to come."
 
 
+def _format_subscription(
+    stated: Subscription, terms: Terms, address: str, context: AuditContext, every: bool
+) -> Iterator[str]:
+    renews = "renews by itself" if stated.auto_renew else None
+    trouble = (
+        "trial" if stated.trial else None,
+        "payment failed" if stated.payment_failed else None,
+    )
+    about = (stated.name, stated.item, stated.plan, stated.status, renews, *trouble)
+    yield f"\nSubscription {stated.id}: " + one_row(", ".join(filter(None, about)))
+    audits = terms[stated.id]
+    if len(audits) > TERMS_SHOWN and not every:
+        yield f"  {plural(len(audits) - TERMS_SHOWN, 'earlier term')}; --all shows them."
+        audits = audits[-TERMS_SHOWN:]
+    for audit in audits:
+        yield from _format_term(audit, address, context)
+    if stated.expires_at is None:
+        yield "  Never expires, so it gets no reminders."
+
+
+def _format_many(person: PersonData, terms: Terms) -> Iterator[str]:
+    """A large customer on one screen: their steps by outcome, and the latest mail."""
+    steps = [step for audits in terms.values() for audit in audits for step in audit.steps]
+    held = plural(len(person.subscriptions), "subscription")
+    yield f"\n{held}; --all shows each, and `forewarn show ID` one."
+    for outcome, count in Counter(step.outcome for step in steps).most_common():
+        yield f"  {plural(count, 'step'):>12}  {label(outcome)}"
+    mails = [m for m in person.messages if m.sent_at and not m.carrier and kind_of(m) == "reminder"]
+    reminders = sum(len(mail.members) or 1 for mail in mails)
+    yield f"\n{plural(reminders, 'reminder')} went in {plural(len(mails), 'mail')}."
+    for mail in sorted(mails, key=lambda mail: mail.sent_at or mail.owed_at)[-MAILS_SHOWN:]:
+        yield f"  {format_time(mail.sent_at)}  {_name(mail)}: {_result(mail)}"
+
+
 def format_message(message: Message) -> Iterator[str]:
     yield f"Message {message.caller_id or message.key}"
     yield f"  To {message.to or 'a person who was erased'}: {_result(message)}"
-    if message.subscription_id:
+    if kind_of(message) == "reminder":
         yield f"  {_name(message)}"
+    if message.subscription_ids:
+        yield "  For " + one_row(", ".join(message.subscription_ids))
+    if message.carrier:
+        yield f"  In the combined mail {message.carrier}"
     if message.caller_id:
         yield f"  In the logs: {message.key}"
     if message.ses_id:
@@ -187,6 +230,8 @@ def _format_term(audit: TermAudit, address: str, context: AuditContext) -> Itera
             result += f" (it named {named_date(step.message)})"
         if step.blocked and not step.message:
             result = f"Will not go. {result}"
+        if step.message and step.message.carrier:
+            result += " (in a combined mail)"
         if step.notice:
             result = f"Notice. {result}"
         yield f"    {step_name(step.days_before):16} {format_time(step.at)}  {result}"
@@ -201,7 +246,10 @@ def _result(message: Message) -> str:
         cause = f" ({one_row(message.history[-1].note)})" if is_fault else ""
         return f"{result} for {WAITS[message.waiting_for]}{cause}"
     if message.state in HELD:
-        why, name = one_row(message.history[-1].note), shlex.quote(message.caller_id or message.key)
+        why, name = (
+            one_row(message.history[-1].note),
+            shlex.quote(message.carrier or message.caller_id or message.key),
+        )
         return f"{result} ({why}). Decide: forewarn resolve {name} --resend, or --drop"
     order: list[EventName] = [*EVENT_ORDER, "delayed"]
     answers = (message.facts[name].words for name in order if name in message.facts)
@@ -210,6 +258,8 @@ def _result(message: Message) -> str:
 
 
 def _name(message: Message) -> str:
+    if is_carrier(message):
+        return f"Combined mail of {plural(len(message.members), 'reminder')}"
     if message.subscription_id and message.days_before is not None:
         step = step_name(message.days_before).lower()
         return f"Reminder for {message.subscription_id}, term to {named_date(message)}, {step}"

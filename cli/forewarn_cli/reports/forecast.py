@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from forewarn.domain import capacity, planning
 from forewarn.domain import contact as contacts
@@ -17,9 +17,10 @@ from forewarn.domain.local_time import DAY
 from forewarn.domain.message import Message
 from forewarn.domain.settings import FREE_PROVIDER, Settings
 from forewarn.domain.values import in_utc
+from forewarn.usecases.reminder_mail import MAX_ITEMS
 from forewarn_cli.output.formatting import plural
 
-SETTLED = -1  # in place of a day: the address needs no check, whatever else names it
+SETTLED = -1  # in place of seconds: the address needs no check, whatever else names it
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Forecast:
     days: int
     owed: Counter[date] = field(default_factory=Counter)  # reminders
     blocked: Counter[date] = field(default_factory=Counter)  # those known to be skipped
+    folded: Counter[date] = field(default_factory=Counter)  # those that share another's mail
     other_mail: Counter[date] = field(default_factory=Counter)
     checks: Counter[date] = field(default_factory=Counter)
     at_once: Counter[str] = field(
@@ -43,21 +45,35 @@ def days_of(forecast: Forecast) -> list[date]:
     return [forecast.start.date() + n * DAY for n in range(forecast.days)]
 
 
+def reminder_mail_on(forecast: Forecast, day: date) -> int:
+    return forecast.owed[day] - forecast.blocked[day] - forecast.folded[day]
+
+
 def mail_on(forecast: Forecast, day: date) -> int:
-    return forecast.owed[day] - forecast.blocked[day] + forecast.other_mail[day]
+    return reminder_mail_on(forecast, day) + forecast.other_mail[day]
 
 
 def add_subscriptions(
     forecast: Forecast, inputs: Iterable[AuditInput], context: AuditContext
 ) -> None:
-    """An address is checked once, however many subscriptions name it; those wait on disk."""
+    """An address is checked once and its reminders may share a mail, so those wait on disk."""
     with closing(sqlite3.connect("")) as spool:
-        spool.execute("CREATE TABLE wanted (address TEXT, seconds REAL)")
-        spool.executemany("INSERT INTO wanted VALUES (?, ?)", _counted(forecast, inputs, context))
-        query = "SELECT min(seconds) AS first FROM wanted GROUP BY address HAVING first >= 0"
+        spool.execute("CREATE TABLE checks (address TEXT, seconds REAL)")
+        spool.execute("CREATE TABLE together (mail TEXT, day TEXT)")
+        for given in inputs:
+            audits = list(audit_terms(given, context))
+            spool.executemany(
+                "INSERT INTO checks VALUES (?, ?)", _checks(forecast, given, audits, context)
+            )
+            together = [row for audit in audits for row in _count(forecast, audit, context)]
+            spool.executemany("INSERT INTO together VALUES (?, ?)", together)
+        query = "SELECT min(seconds) AS first FROM checks GROUP BY address HAVING first >= 0"
         for (seconds,) in spool.execute(query):
-            forecast.checks[(forecast.start + seconds * DAY / 86400).date()] += 1
+            forecast.checks[(forecast.start + timedelta(seconds=seconds)).date()] += 1
             forecast.at_once["checks"] += seconds == 0
+        query = "SELECT day, count(*) AS items FROM together GROUP BY mail, day HAVING items > 1"
+        for day, items in spool.execute(query):
+            forecast.folded[date.fromisoformat(day)] += items - math.ceil(items / MAX_ITEMS)
 
 
 def add_other_mail(forecast: Forecast, messages: Iterable[Message]) -> None:
@@ -83,8 +99,7 @@ def shortfalls(forecast: Forecast, settings: Settings, limits: Limits, spent: in
     over = [
         day
         for day in days_of(forecast)
-        if forecast.owed[day] - forecast.blocked[day] > allowed
-        or mail_on(forecast, day) > limits.per_day
+        if reminder_mail_on(forecast, day) > allowed or mail_on(forecast, day) > limits.per_day
     ]
     if over:
         worst, delivery = max(over, key=lambda day: mail_on(forecast, day)), settings.delivery
@@ -110,27 +125,42 @@ def shortfalls(forecast: Forecast, settings: Settings, limits: Limits, spent: in
             )
 
 
-def _counted(
-    forecast: Forecast, inputs: Iterable[AuditInput], context: AuditContext
+def _count(
+    forecast: Forecast, audit: TermAudit, context: AuditContext
+) -> Iterator[tuple[str, str]]:
+    """Count the term's reminders. For each that may be combined, yield its mail and its day."""
+    subscription, reminders, end = (
+        audit.record.subscription,
+        context.settings.reminders,
+        end_of(forecast),
+    )
+    language = (subscription.locale or reminders.locale).partition("-")[0]
+    for step in audit.steps:
+        if step.opens_at is None or step.opens_at >= end:
+            continue
+        day = min(step.at.date(), (end - DAY).date())
+        forecast.owed[day] += 1
+        if step.blocked:
+            forecast.blocked[day] += 1
+            continue
+        forecast.at_once["reminders"] += step.opens_at <= context.now
+        if reminders.combine and not step.notice:
+            yield f"{subscription.email} {language} {audit.term.template} {step.at}", str(day)
+
+
+def _checks(
+    forecast: Forecast, given: AuditInput, audits: list[TermAudit], context: AuditContext
 ) -> Iterator[tuple[str, float]]:
-    """Count the reminders, and yield each address with the seconds until its check."""
-    end, is_paid = end_of(forecast), context.settings.validation.provider != FREE_PROVIDER
-    last_day = (end - DAY).date()
-    for given in inputs:
-        subscription = given.record.subscription
-        if is_paid and (subscription.confirmed or _has_verdict(given.contact, context)):
-            yield subscription.email, SETTLED
-        for audit in audit_terms(given, context):
-            for step in audit.steps:
-                if step.opens_at and step.opens_at < end:
-                    day = min(step.at.date(), last_day)
-                    forecast.owed[day] += 1
-                    forecast.blocked[day] += bool(step.blocked)
-                    forecast.at_once["reminders"] += (
-                        step.opens_at <= context.now and not step.blocked
-                    )
-            if is_paid and (moment := _check_at(audit, given.contact, context)) and moment < end:
-                yield subscription.email, (moment - forecast.start).total_seconds()
+    """The address, with the seconds until each time at which it would be checked."""
+    subscription = given.record.subscription
+    if context.settings.validation.provider == FREE_PROVIDER:
+        return
+    if subscription.confirmed or _has_verdict(given.contact, context):
+        yield subscription.email, SETTLED
+    for audit in audits:
+        moment = _check_at(audit, given.contact, context)
+        if moment and moment < end_of(forecast):
+            yield subscription.email, (moment - forecast.start).total_seconds()
 
 
 def _has_verdict(contact: Contact, context: AuditContext) -> bool:

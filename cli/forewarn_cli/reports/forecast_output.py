@@ -39,6 +39,7 @@ def as_json(
         "start": forecast.start,
         "reminders_owed": forecast.owed.total(),
         "reminders_barred": forecast.blocked.total(),
+        "reminders_combined": forecast.folded.total(),
         "mails": mails,
         "paid_checks": checks,
         "at_once": dict(forecast.at_once),
@@ -58,6 +59,7 @@ def print_forecast(forecast: dict[str, Any]) -> None:
         f"{plural(len(days), 'day')} from {days[0]['day']}, if nobody renews: "
         f"{plural(forecast['reminders_owed'], 'reminder')} owed"
         + (f" ({blocked:,} to people who cannot be mailed)" if blocked else "")
+        + (f", in {plural(forecast['mails'], 'mail')}" if forecast["reminders_combined"] else "")
         + f", up to {plural(forecast['paid_checks'], 'paid check')}."
     )
     terminal.say(

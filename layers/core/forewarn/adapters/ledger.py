@@ -17,6 +17,7 @@ from forewarn.domain.message import (
     Message,
     api_key,
     has_bounced,
+    is_carrier,
     kind_of,
     second_key,
 )
@@ -31,7 +32,7 @@ SHARDS: dict[Part, int] = {
     "carried": 1,  # reminders whose turn came outside their reader's send hours
     "closing": table.SHARDS,  # reminders with little time left
     "bulk": table.SHARDS,
-    "watch": table.SHARDS,  # being sent, and due when its worker is certainly dead
+    "watch": table.SHARDS,  # being sent or combined, and due when its worker is certainly dead
     "unknown": 1,
     "failed": 1,
 }
@@ -46,7 +47,11 @@ MOST_SAMPLED = 250_000
 
 
 def _part(message: Message) -> Part:
-    if message.state == "sending":
+    if (
+        message.state == "sending"
+        or message.carrier
+        or (is_carrier(message) and message.state == "pending")
+    ):
         return "watch"
     if message.state != "pending":
         return "unknown" if message.state == "unknown" else "failed"

@@ -97,8 +97,13 @@ def due_ids(rt: Runtime, now: datetime) -> Iterator[str]:
     return table.due_keys(rt, TABLE, LANE, now)
 
 
+def ids_of(rt: Runtime, address: str) -> list[str]:
+    """From an index, which may lag."""
+    return table.keys_by_address(rt, TABLE, address_key(address))
+
+
 def of_address(rt: Runtime, address: str) -> list[SubscriptionRecord]:
-    found = get_many(rt, table.keys_by_address(rt, TABLE, address_key(address)))
+    found = get_many(rt, ids_of(rt, address))
     return [record for record in found.values() if record.subscription.email == address]
 
 

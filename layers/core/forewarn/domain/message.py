@@ -27,6 +27,7 @@ SkipReason = Literal[
     "no_longer_owed",
     "too_late",
     "not_allowed",
+    "regrouped",
 ]
 RefusalCause = Literal["rate", "quota", "account", "unverified", "network", "time", "rejected"]
 WaitReason = Literal[
@@ -96,6 +97,9 @@ class Message:
     notice: bool = False
     days_before: int | None = None
     caller_id: str | None = None
+    carrier: str | None = None  # the combined mail that this reminder is bound to
+    members: tuple[str, ...] = ()  # of a combined mail: its reminders, soonest first
+    subscription_ids: tuple[str, ...] = ()  # and theirs
     claimed_at: datetime | None = None
     sent_at: datetime | None = None
     ses_id: str | None = None
@@ -125,6 +129,11 @@ def second_key(key: str) -> str:
     return f"{key}-again"
 
 
+def carrier_key(address: str, group: tuple[str, str], day: date, number: int) -> str:
+    """The same for workers that race. `number` counts the address's combined mails of that day."""
+    return f"combined-{digest(address, group, str(day), number)}"
+
+
 def api_key(caller_id: str) -> str:
     return f"api-{digest(caller_id)}"
 
@@ -134,7 +143,12 @@ def signup_key(address: str, asked_at: datetime, number: int) -> str:
 
 
 def kind_of(message: Message) -> Kind:
-    return cast(Kind, message.key.partition("-")[0])
+    return "reminder" if is_carrier(message) else cast(Kind, message.key.partition("-")[0])
+
+
+def is_carrier(message: Message) -> bool:
+    """Whether it is a combined mail, which stands for several reminders."""
+    return message.key.startswith("combined-")
 
 
 def lane_of(message: Message) -> Lane:
@@ -186,7 +200,7 @@ def wait_out_fault(message: Message, seen: Message, cause: str, now: datetime) -
     waiting = postpone(message, seen, retry_time(message, now), "fault")
     if waiting is None or (message.history and message.history[-1].note == cause):
         return waiting
-    return _move(waiting, "pending", now, cause, due_at=waiting.due_at, waiting_for="fault")
+    return move(waiting, "pending", now, cause, due_at=waiting.due_at, waiting_for="fault")
 
 
 def wake(message: Message, now: datetime) -> Message | None:
@@ -198,22 +212,26 @@ def wake(message: Message, now: datetime) -> Message | None:
 def skip(message: Message, seen: Message, reason: SkipReason, now: datetime) -> Message | None:
     if not is_as_seen(message, seen, "pending"):
         return None
-    return _move(message, "skipped", now, reason, reason=reason)
+    return move(message, "skipped", now, reason, reason=reason)
 
 
 def reopen(message: Message, now: datetime, note: str, **changes: Any) -> Message:
     """Every return to pending takes the next attempt number, which fences slower workers."""
     changes = {"due_at": now, "attempt": message.attempt + 1, **changes}
-    return _move(message, "pending", now, note, **changes)
+    return move(message, "pending", now, note, **changes)
 
 
 def claim(
     message: Message, seen: Message, to: str, now: datetime, deadline: datetime
 ) -> Message | None:
-    """Take the sole right to call SES. The worker is certainly dead after `deadline`."""
+    """Take the sole right to call SES. The worker is certainly dead after `deadline`.
+
+    A combined mail's claim also fixes its list to what `seen` names, which is what its text does.
+    """
     if not is_as_seen(message, seen, "pending"):
         return None
-    return _move(message, "sending", now, to=to, claimed_at=now, due_at=deadline)
+    message = replace(message, members=seen.members, subscription_ids=seen.subscription_ids)
+    return move(message, "sending", now, to=to, claimed_at=now, due_at=deadline)
 
 
 def settle(
@@ -223,7 +241,7 @@ def settle(
         return None
     match outcome.result:
         case "accepted":
-            return _move(message, "sent", now, sent_at=message.claimed_at, ses_id=outcome.detail)
+            return move(message, "sent", now, sent_at=message.claimed_at, ses_id=outcome.detail)
         case "refused":
             until = now if outcome.cause == "rate" else retry_time(message, now)
             due_at = _in_time(message, until)
@@ -231,14 +249,14 @@ def settle(
                 message, now, outcome.detail, due_at=due_at, waiting_for=outcome.cause or None
             )
         case "bad_request":
-            return _move(message, "failed", now, outcome.detail, due_at=NEVER)
+            return move(message, "failed", now, outcome.detail, due_at=NEVER)
     if message.state == "unknown":
         return None
     return _mark_unknown(message, now, outcome.detail, on_unknown)
 
 
 def reap(message: Message, now: datetime, on_unknown: OnUnknown) -> Message | None:
-    if message.state != "sending" or not is_due(message, now):
+    if message.state != "sending" or message.carrier or not is_due(message, now):
         return None
     return _mark_unknown(message, now, "the worker died", on_unknown)
 
@@ -248,7 +266,7 @@ def note_failure(message: Message, seen: Message, error: str, now: datetime) -> 
     if not is_as_seen(message, seen, "pending"):
         return None
     if message.failures + 1 >= MAX_FAILURES:
-        return _move(message, "failed", now, error, due_at=NEVER)
+        return move(message, "failed", now, error, due_at=NEVER)
     return reopen(message, now, error, failures=message.failures + 1)
 
 
@@ -278,13 +296,13 @@ def wants_resend(message: Message, on_unknown: OnUnknown) -> bool:
 def drop(message: Message, seen: Message, now: datetime) -> Message | None:
     if not is_as_seen(message, seen, *HELD):
         return None
-    return _move(message, "skipped", now, "dropped by an operator", reason="withdrawn")
+    return move(message, "skipped", now, "dropped by an operator", reason="withdrawn")
 
 
 def withdraw(message: Message, now: datetime) -> Message | None:
     if may_have_gone(message) or message.state == "skipped":
         return None
-    return _move(message, "skipped", now, "withdrawn", reason="withdrawn")
+    return move(message, "skipped", now, "withdrawn", reason="withdrawn")
 
 
 def record_event(
@@ -293,7 +311,7 @@ def record_event(
     """Any event proves that SES accepted the mail. Of several of one kind, the earliest stays."""
     if message.state != "sent":
         sent_at = message.claimed_at or event.at
-        message = _move(message, "sent", now, "SES's event", sent_at=sent_at, ses_id=ses_id)
+        message = move(message, "sent", now, "SES's event", sent_at=sent_at, ses_id=ses_id)
     event = DeliveryEvent(event.at, event.words[:MAX_NOTE_LENGTH])
     earliest = min(event, message.facts.get(name, event), key=attrgetter("at", "words"))
     return replace(message, facts={**message.facts, name: earliest})
@@ -308,6 +326,7 @@ def erase(message: Message, moved_to: str | None, now: datetime) -> Message:
         message,
         to="",
         subscription_id=message.subscription_id if moved_to else None,
+        subscription_ids=(),
         caller_id=None,
         ses_id=None,
         facts={name: DeliveryEvent(event.at) for name, event in message.facts.items()},
@@ -317,7 +336,7 @@ def erase(message: Message, moved_to: str | None, now: datetime) -> Message:
         return erased
     if moved_to and not may_have_gone(message):
         return reopen(erased, now, "an address was erased", to=moved_to)
-    return _move(
+    return move(
         erased, "skipped", now, "erased", reason="withdrawn", was_unknown=may_have_gone(message)
     )
 
@@ -346,10 +365,10 @@ def _in_time(message: Message, due_at: datetime) -> datetime:
 
 def _mark_unknown(message: Message, now: datetime, note: str, on_unknown: OnUnknown) -> Message:
     due_at = now + EVENT_GRACE if wants_resend(message, on_unknown) else NEVER
-    return _move(message, "unknown", now, note, was_unknown=True, due_at=due_at)
+    return move(message, "unknown", now, note, was_unknown=True, due_at=due_at)
 
 
-def _move(message: Message, state: State, now: datetime, note: str = "", **changes: Any) -> Message:
+def move(message: Message, state: State, now: datetime, note: str = "", **changes: Any) -> Message:
     history = (*message.history, Transition(now, state, note[:MAX_NOTE_LENGTH]))
     if len(history) > HISTORY_KEPT:
         history = history[:1] + history[1 - HISTORY_KEPT :]

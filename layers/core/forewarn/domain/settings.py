@@ -41,6 +41,7 @@ class Reminders:
     locale: str = "en"
     renew_url: str | None = None
     cancel_url: str | None = None
+    combine: bool = False
 
 
 @dataclass(frozen=True)
@@ -205,6 +206,7 @@ SECTIONS: dict[str, tuple[Callable[..., Any], list[str], dict[str, values.Parser
             "locale": values.parse_locale,
             "renew_url": values.parse_url,
             "cancel_url": values.parse_url,
+            "combine": values.parse_flag,
             "rules": _as_given,
             "plans": _as_given,
         },

@@ -1,7 +1,8 @@
 """One attempt: claim the ledger record, call SES, and write down what came of it."""
 
 import json
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from forewarn.adapters import ledger, queues, ses, telemetry
 from forewarn.adapters.idempotency import RunIdempotent
@@ -10,9 +11,19 @@ from forewarn.domain import message as messages
 from forewarn.domain.errors import TryLater
 from forewarn.domain.mail import Mail
 from forewarn.domain.message import Message, SendOutcome
+from forewarn.usecases.carriers import tell_members
 from forewarn.usecases.guards import weigh_rejection
 
 CALL_TIME = timedelta(seconds=25)  # the longest that a call to SES can take
+
+
+@dataclass(frozen=True)
+class Ready:
+    """A mail that needs only its slot."""
+
+    message: Message
+    mail: Mail
+    until: datetime
 
 
 def attempt(
@@ -52,6 +63,8 @@ def attempt(
     telemetry.log(outcome.result, key=message.key, attempt=message.attempt, detail=outcome.detail)
     if settled and settled.after.state == "failed":
         report_failed(rt, message)
+    if messages.is_carrier(message):
+        tell_members(rt, message)
     return outcome
 
 

@@ -22,9 +22,10 @@ from forewarn.domain.address import parse_address
 from forewarn.domain.contact import Contact, SuppressionCause
 from forewarn.domain.control import SendingState
 from forewarn.domain.errors import BadInput
-from forewarn.domain.message import Message, has_bounced, kind_of, record_event
+from forewarn.domain.message import Message, has_bounced, is_carrier, kind_of, record_event
 from forewarn.domain.reputation import Counts, Feedback, FeedbackStats, add_feedback, kinds_at_risk
 from forewarn.usecases.batch import BatchResult, dead_letter, map_catching, tally, with_result
+from forewarn.usecases.carriers import tell_members
 
 _ABOUT_THE_ADDRESS = ("delivered", "soft_bounced", "bounced", "complained")
 
@@ -75,7 +76,9 @@ def _record(rt: Runtime, events: list[Event]) -> Feedback | None:
         return record_event(stored, event.name, event.details, event.ses_id, now)
 
     changed = ledger.change(rt, message, lambda m: reduce(add, events, m) if m.to else None)
-    _offer_second_mail(rt, changed.after if changed else message)
+    recorded = changed.after if changed else message
+    for reminder in tell_members(rt, recorded) if is_carrier(recorded) else [recorded]:
+        _offer_second_mail(rt, reminder)
     is_first = bool(changed and changed.before and not changed.before.facts)
     counts = Counts(int(is_first), harm.count("bounced"), harm.count("complained"))
     return Feedback(sent_at, kind_of(message), counts)

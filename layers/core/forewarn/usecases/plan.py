@@ -42,14 +42,14 @@ def plan(rt: Runtime, state: PlanningState, may_check: bool, until: datetime) ->
     counts: Counter[Outcome] = Counter()
     for page in pages(rt, subscription_store.due_ids(rt, rt.now()), until):
         room = may_check and queues.depth(rt, "validate")[0] < CHECKS_WAITING
-        results = map_catching(rt, "plan", partial(_plan_one, rt, state, room), page)
+        results = map_catching(rt, "plan", partial(plan_one, rt, state, room), page)
         planned = [result for result in results if isinstance(result, Planned)]
         queues.enqueue(rt, "validate", "subscription", [p.check for p in planned if p.check])
         counts += tally(results) + tally(outcome for p in planned for outcome in p.outcomes)
     return counts
 
 
-def _plan_one(rt: Runtime, state: PlanningState, may_check: bool, subscription_id: str) -> Planned:
+def plan_one(rt: Runtime, state: PlanningState, may_check: bool, subscription_id: str) -> Planned:
     record, now = subscription_store.get(rt, subscription_id), rt.now()
     if record is None or record.due_at is None or record.due_at > now:
         return Planned()

@@ -1,7 +1,8 @@
 """The sender's first half: decide on one job's message, and compose its mail if it is to go."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
 from forewarn.adapters import ledger, queues, telemetry
 from forewarn.adapters.idempotency import RunIdempotent
@@ -12,41 +13,57 @@ from forewarn.domain.address import domain_of
 from forewarn.domain.control import SendingState, stopped_by
 from forewarn.domain.decision import Check, Go, Skip, Wait
 from forewarn.domain.errors import BadContent, TryLater, UnreadableItem
-from forewarn.domain.mail import Mail
 from forewarn.domain.message import Lane, Message
 from forewarn.domain.outcomes import Outcome
 from forewarn.domain.subscription import SubscriptionRecord
-from forewarn.usecases.attempt import attempt, report_failed
+from forewarn.usecases.attempt import Ready, attempt, report_failed
+from forewarn.usecases.carriers import tell_members
+from forewarn.usecases.combine import Due, combine, due_now
 from forewarn.usecases.compose import combine_key, compose
 from forewarn.usecases.review import review, skip
+
+R = TypeVar("R")
 
 CHECK_QUEUES: dict[Lane, Queue] = {"bulk": "validate", "urgent": "urgent_validate"}
 
 
-@dataclass(frozen=True)
-class Ready:
-    message: Message
-    mail: Mail
-    until: datetime
-
-
 def prepare(
     rt: Runtime, run_idempotent: RunIdempotent, state: SendingState, key: str
-) -> Ready | Outcome | None:
+) -> Ready | Due | Outcome | None:
+    """A reminder that may be combined with others is only decided on."""
     message = ledger.get(rt, key)
-    if message is None or message.state in messages.FINAL:
+    if message is None or message.state in messages.FINAL or message.carrier:
         return None
     if message.state == "failed":
         report_failed(rt, message)  # the worker that failed it may have died before it could
-        return None
-    if message.state != "pending":
+    elif message.state != "pending":
         attempt(rt, run_idempotent, message, None)
-        return None
-    if stopped_by(state, rt.now(), messages.kind_of(message)):
+    elif messages.is_carrier(message):
+        pass  # only the worker that made it may send it
+    elif stopped_by(state, rt.now(), messages.kind_of(message)):
         put_back(rt, message)
-        return None
+    else:
+        return _catching(rt, message, partial(_decide, rt, message))
+    return None
+
+
+def prepare_together(rt: Runtime, known: list[Due]) -> list[Ready | Outcome | None]:
+    """The mails for one address."""
     try:
-        return _decide(rt, message)
+        mails = combine(rt, known)
+    except Exception as error:
+        return [_wait_out_fault(rt, due.message, error) for due in known]
+    return [
+        _catching(rt, mail.message, partial(_ready, rt, mail.message, mail.record, mail.go))
+        if isinstance(mail, Due)
+        else mail
+        for mail in mails
+    ]
+
+
+def _catching(rt: Runtime, message: Message, work: Callable[[], R]) -> R | Outcome | None:
+    try:
+        return work()
     except BadContent as error:
         return _count_failure(rt, message, error)
     except Exception as error:
@@ -55,10 +72,13 @@ def prepare(
 
 def put_back(rt: Runtime, message: Message) -> None:
     """Leave the message for the next scan, in the place it had."""
-    ledger.change_seen(rt, message, messages.postpone, message.owed_at, message.waiting_for)
+    if messages.is_carrier(message):
+        tell_members(rt, message)
+    else:
+        ledger.change_seen(rt, message, messages.postpone, message.owed_at, message.waiting_for)
 
 
-def _decide(rt: Runtime, message: Message) -> Ready | Outcome | None:
+def _decide(rt: Runtime, message: Message) -> Ready | Due | Outcome | None:
     case = review(rt, message)
     match case.decision:
         case Skip(reason):
@@ -71,13 +91,19 @@ def _decide(rt: Runtime, message: Message) -> Ready | Outcome | None:
             if ledger.change_seen(rt, message, messages.postpone, retry_at, "check"):
                 queue = CHECK_QUEUES[messages.lane_of(message)]
                 queues.enqueue(rt, queue, "message", [message.key])
-        case Go(until):
+        case Go() as go:
             if messages.kind_of(message) == "signup" and (outcome := _free_check(rt, message)):
                 return outcome
-            if case.record:
-                _require_template(rt, case.record)
-            return Ready(message, compose(rt, message, case.record), until)
+            if case.record and rt.settings.reminders.combine and not message.notice:
+                return due_now(rt, message, case.record, go)
+            return _ready(rt, message, case.record, go)
     return None
+
+
+def _ready(rt: Runtime, message: Message, record: SubscriptionRecord | None, go: Go) -> Ready:
+    if record:
+        _require_template(rt, record)
+    return Ready(message, compose(rt, message, record), go.until)
 
 
 def _require_template(rt: Runtime, record: SubscriptionRecord) -> None:

@@ -13,6 +13,7 @@ from forewarn.domain.control import Heartbeat, SendingState, note_unknowns
 from forewarn.domain.outcomes import Outcome
 from forewarn.domain.reputation import FeedbackStats
 from forewarn.usecases.batch import map_catching, pages, tally
+from forewarn.usecases.carriers import catch_up, tell_members
 
 PROBE_PAUSE = timedelta(minutes=5)
 
@@ -22,9 +23,13 @@ def reap(rt: Runtime, until: datetime) -> Counter[Outcome]:
 
     def reap_one(key: str) -> Outcome | None:
         seen = ledger.get(rt, key)
-        if not seen or not ledger.change(
-            rt, seen, lambda m: messages.reap(m, rt.now(), on_unknown)
-        ):
+        if seen is None or not messages.is_due(seen, rt.now()):
+            return None
+        catch_up(rt, seen)
+        reaped = ledger.change(rt, seen, lambda m: messages.reap(m, rt.now(), on_unknown))
+        if messages.is_carrier(seen):
+            tell_members(rt, seen)
+        if not reaped:
             return None
         telemetry.log("reaped", key=key, attempt=seen.attempt)
         # The worker may have lived to save its outcome, which a job replays.

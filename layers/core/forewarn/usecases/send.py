@@ -1,9 +1,11 @@
 """The sender: decide on each job's message, reserve slots for those that go, and attempt them."""
 
 import threading
+from collections import defaultdict
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from itertools import chain
 
 from forewarn.adapters import control_store, idempotency, queues, ses
 from forewarn.adapters.idempotency import RunIdempotent
@@ -15,11 +17,12 @@ from forewarn.domain.capacity import RateLimiter
 from forewarn.domain.control import SendingState, stopped_by
 from forewarn.domain.message import KINDS, Kind
 from forewarn.domain.outcomes import Outcome
-from forewarn.usecases.attempt import attempt
-from forewarn.usecases.batch import BatchResult, dead_letter, map_catching, tally
+from forewarn.usecases.attempt import Ready, attempt
+from forewarn.usecases.batch import BatchResult, dead_letter, map_catching, tally, with_result
+from forewarn.usecases.combine import Due
 from forewarn.usecases.guards import end_rejections, update_guards
 from forewarn.usecases.pacing import slots
-from forewarn.usecases.prepare import Ready, prepare, put_back
+from forewarn.usecases.prepare import prepare, prepare_together, put_back
 
 # No attempt starts with less time left than it takes to hear SES's answer and store it.
 ANSWER_TIME = timedelta(seconds=35)
@@ -46,17 +49,24 @@ def send(rt: Runtime, jobs: list[Job]) -> BatchResult:
     prepared = map_catching(
         fewer_threads, "prepare", partial(prepare, rt, run_idempotent, state), keys
     )
-    results: dict[str | None, Ready | Outcome | None] = dict(zip(keys, prepared, strict=True))
-    for kind in KINDS:
-        ready = [
-            r for r in prepared if isinstance(r, Ready) and messages.kind_of(r.message) == kind
-        ]
-        if ready:
-            sent = _send_all(rt, run_idempotent, state, kind, ready)
-            results.update(zip((r.message.key for r in ready), sent, strict=True))
+    failed = with_result("error", keys, prepared)
 
-    retry = [job for job in jobs if results.get(named[job]) == "error"]
-    return BatchResult(tally(results.values()) + unreadable.counts, retry + unreadable.retry)
+    by_address = defaultdict(list)
+    for due in (entry for entry in prepared if isinstance(entry, Due)):
+        by_address[due.record.subscription.email].append(due)
+    together = map_catching(
+        fewer_threads, "combine", partial(prepare_together, rt), by_address.values()
+    )
+    results = [*prepared, *chain.from_iterable([r] if isinstance(r, str) else r for r in together)]
+
+    for kind in KINDS:
+        ready = [r for r in results if isinstance(r, Ready) and messages.kind_of(r.message) == kind]
+        sent = _send_all(rt, run_idempotent, state, kind, ready) if ready else []
+        failed += with_result("error", [entry.message.key for entry in ready], sent)
+        results += sent
+
+    retry = [job for job in jobs if named[job] in failed]
+    return BatchResult(tally(results) + unreadable.counts, retry + unreadable.retry)
 
 
 def _send_all(
