@@ -49,6 +49,31 @@ Parameters:
     Type: String
     Default: https://api.zerobounce.net
     AllowedValues: [https://api.zerobounce.net, https://api-us.zerobounce.net, https://api-eu.zerobounce.net]
+  SourceTableArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:dynamodb:[a-z0-9-]+:[0-9]{12}:table/[^/]+)?"
+    Description: Your own DynamoDB table of subscriptions, in this account and region. See docs/table-source.md
+  SourceStreamArn:
+    Type: String
+    Default: ""
+    AllowedPattern: "(arn:[a-z-]+:dynamodb:[a-z0-9-]+:[0-9]{12}:table/[^/]+/stream/.+)?"
+    Description: That table's stream.
+
+Rules:
+  TableHasItsStream:
+    RuleCondition: !Not [!Equals [!Ref SourceTableArn, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref SourceStreamArn, ""]]
+        AssertDescription: SourceTableArn needs SourceStreamArn.
+  StreamHasItsTable:
+    RuleCondition: !Not [!Equals [!Ref SourceStreamArn, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref SourceTableArn, ""]]
+        AssertDescription: SourceStreamArn needs SourceTableArn.
+
+Conditions:
+  FollowsTable: !And [!Not [!Equals [!Ref SourceTableArn, ""]], !Not [!Equals [!Ref SourceStreamArn, ""]]]
 
 Globals:
   Function:
@@ -705,6 +730,93 @@ Resources:
         "HEAD /confirm/{token}": { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
         "POST /confirm/{token}": { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
         "GET /{path+}": { ThrottlingRateLimit: 2, ThrottlingBurstLimit: 20 }
+
+  # ---- Optional: the owner's table as a source ----
+
+  FollowFunction:
+    Type: AWS::Serverless::Function
+    Condition: FollowsTable
+    Properties:
+      Description: Keeps subscriptions in step with the owner's table
+      CodeUri: functions/follow
+      Role: !GetAtt FollowRole.Arn
+      LoggingConfig: { LogGroup: !Ref FollowLogs }
+      Timeout: 120
+      MemorySize: 512
+      Environment:
+        Variables:
+          THREADS: "16"
+          SOURCE_TABLE_ARN: !Ref SourceTableArn
+      Events:
+        Changes:
+          Type: DynamoDB
+          Properties:
+            Stream: !Ref SourceStreamArn
+            StartingPosition: TRIM_HORIZON # LATEST misses writes while the trigger starts
+            BatchSize: 100
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  FollowLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: FollowsTable
+    Properties: { RetentionInDays: !Ref LogRetentionDays }
+
+  FollowRole:
+    Type: AWS::IAM::Role
+    Condition: FollowsTable
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }]
+      Policies:
+        - PolicyName: follow
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt FollowLogs.Arn
+              - Effect: Allow
+                Action: ["dynamodb:DescribeStream", "dynamodb:GetRecords", "dynamodb:GetShardIterator", "dynamodb:ListStreams"]
+                Resource: !Ref SourceStreamArn
+              - Effect: Allow
+                Action: ["dynamodb:GetItem"]
+                Resource: [!Ref SourceTableArn, !GetAtt ContactsTable.Arn]
+              - Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
+                Resource: [!GetAtt SubscriptionsTable.Arn, !GetAtt ControlTable.Arn]
+
+  UnreadableRowsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: FollowsTable
+    Properties:
+      AlarmDescription: An item of your table cannot be read. See docs/runbook.md#unreadable-rows
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: UnreadableRows
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  TableBehindAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: FollowsTable
+    Properties:
+      AlarmDescription: Changes to your table have waited for 15 minutes. See docs/runbook.md#stream-behind
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: AWS/Lambda
+      Dimensions: [{ Name: FunctionName, Value: !Ref FollowFunction }]
+      MetricName: IteratorAge
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 900000 # milliseconds
+      TreatMissingData: notBreaching
 
   # ---- SES's events, by way of SNS to the feedback queue ----
 

@@ -49,7 +49,9 @@ def test_every_function_and_every_queue_trigger_has_a_sample():
         samples = [sample(path.stem) for path in EVENTS.glob(f"{function.name}*.json")]
         assert samples, function.name
         queues = {r["eventSourceARN"] for event in samples for r in event.get("Records", [])}
-        assert queues == {template.arn("sqs", source.queue) for source in function.sources}
+        streams = {template.stream_arn(source.table) for source in function.streams}
+        assert queues - streams == {template.arn("sqs", each.queue) for each in function.sources}
+        assert streams <= queues
         assert {event["routeKey"] for event in samples if function.routes} <= set(function.routes)
 
 

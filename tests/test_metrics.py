@@ -17,11 +17,13 @@ from tests.support import (
     ses_answers,
     subscribe,
 )
+from tests.table_source import owners_table
 
 
 def test_every_metric_is_published_when_its_cause_occurs(start):
     settings = {"delivery": {"on_unknown": "resend"}, "validation": {"provider": "zerobounce"}}
-    stack = start(**settings)
+    stack = start(**settings, **owners_table.SETTINGS)
+    owners_table.put(stack, "unreadable", validUntil="soon")
 
     for who in ("ann", "bounce", "complaint", "invalid"):
         subscribe(stack, who, confirmed=False, updated_at="2027-06-19")

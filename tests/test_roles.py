@@ -17,6 +17,8 @@ from tests.support import (
 )
 
 POLLING = ("sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes")
+POLLING += ("dynamodb:DescribeStream", "dynamodb:GetRecords", "dynamodb:GetShardIterator")
+POLLING += ("dynamodb:ListStreams",)
 
 
 def used_by_others(function, action, resource):
@@ -24,6 +26,7 @@ def used_by_others(function, action, resource):
     if action == "dynamodb:GetItem" and resource.endswith("/IdempotencyTable"):
         return True
     is_source = resource in (template.arn("sqs", source.queue) for source in function.sources)
+    is_source |= resource in (template.stream_arn(source.table) for source in function.streams)
     return action.startswith(("logs:", "iam:")) or (is_source and action in POLLING)
 
 

@@ -120,7 +120,7 @@ def test_the_check_lists_what_a_language_lacks(tmp_path):
 
 
 def test_the_check_says_what_templates_of_the_first_release_leave_out(tmp_path):
-    sections = {"reminders": {"days_after": [1]}, "brand": {"color": "#000"}}
+    sections = {"reminders": {"days_after": [1], "combine": True}, "brand": {"color": "#000"}}
     inline = {"de/reminder.html": '<a href="{{ unsubscribe_url }}">{{ amount * 2 }}</a>'}
     ran = preview(tmp_path, templates=FIRST_RELEASE | inline, toml=RULES, **sections)
     notes = ["es, fr, ja get another", "`items`", "`lapsed`", "amount, trial", "[brand]"]

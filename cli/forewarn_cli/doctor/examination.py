@@ -8,7 +8,7 @@ from dns.exception import DNSException
 
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.errors import ProviderDown, ProviderSilent
-from forewarn_cli.doctor import identity, sending, stack
+from forewarn_cli.doctor import identity, sending, stack, streams
 from forewarn_cli.doctor.finding import Finding
 from forewarn_cli.doctor.validator import Consent, validator
 from forewarn_cli.output.errors import EXPECTED, explain
@@ -30,6 +30,7 @@ def examine(rt: Runtime, wait_seconds: int, consent: Consent) -> Iterator[Findin
         "concurrency": stack.concurrency,
         "validator": partial(validator, consent=consent),
         "content": stack.content,
+        "table": streams.owners_table,
         "round_trip": partial(sending.round_trip, wait_seconds=wait_seconds),
     }
     for name, check in checks.items():

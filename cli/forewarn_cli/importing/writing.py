@@ -1,7 +1,7 @@
 """The writes of an import. Each stands alone, so it may be stopped anywhere and run again."""
 
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 
 from forewarn.adapters import contact_store, table
@@ -15,11 +15,17 @@ from forewarn_cli.importing.planning import Plan, changes_of, plan_import
 from forewarn_cli.reading import Reject, Row
 from forewarn_cli.stack.batches import stream_map
 
+Write = Callable[[Runtime, Change, Contact], Outcome]
 
-def carry_out(rt: Runtime, plan: Plan) -> Generator[bool, None, None]:
+
+def write_change(rt: Runtime, change: Change, contact: Contact) -> Outcome:
+    return upsert(rt, change.given, seen=Previewed(change.seen, contact)).result
+
+
+def carry_out(rt: Runtime, plan: Plan, write: Write = write_change) -> Generator[bool, None, None]:
     """For each change in turn, whether it was written. Corrects the plan's counts if not."""
     work = _with_contacts(rt, changes_of(plan))
-    for change, outcome in stream_map(rt, partial(_apply, rt), work):
+    for change, outcome in stream_map(rt, partial(_apply, rt, write), work):
         plan.counts[change.outcome] -= 1
         plan.counts[outcome] += 1
         yield outcome == change.outcome
@@ -40,15 +46,15 @@ def _with_contacts(rt: Runtime, changes: Iterable[Change]) -> Iterator[tuple[Cha
         yield from ((change, known[change.new.email]) for change in batch)
 
 
-def _apply(rt: Runtime, work: tuple[Change, Contact]) -> tuple[Change, Outcome]:
+def _apply(rt: Runtime, write: Write, work: tuple[Change, Contact]) -> tuple[Change, Outcome]:
     change, contact = work
     try:
-        return change, _write(rt, change, contact)
+        return change, _write(rt, write, change, contact)
     except UnreadableItem:  # noted in `rt.damaged`, and named when the command ends
         return change, "unreadable"
 
 
-def _write(rt: Runtime, change: Change, contact: Contact) -> Outcome:
+def _write(rt: Runtime, write: Write, change: Change, contact: Contact) -> Outcome:
     # The contact goes first: once the subscription is there, the scan may check and mail it.
     if change.opts_out:
         contact_store.change(
@@ -59,4 +65,4 @@ def _write(rt: Runtime, change: Change, contact: Contact) -> Outcome:
         contact_store.change(rt, change.new.email, update)
     if not writes_subscription(change):
         return change.outcome
-    return upsert(rt, change.given, seen=Previewed(change.seen, contact)).result
+    return write(rt, change, contact)

@@ -7,7 +7,8 @@ from forewarn.adapters import control_store
 from forewarn.domain.control import SendingState, is_paused
 from forewarn.wiring import now
 from forewarn_cli.local import template
-from forewarn_cli.local.fakes import aws, indexes, ses
+from forewarn_cli.local.fakes import aws, indexes, ses, streams
+from forewarn_cli.local.fakes.streams import Stream
 from forewarn_cli.local.lambdas import invoke
 from forewarn_cli.local.state import Stack
 from forewarn_cli.local.template import Source
@@ -53,10 +54,13 @@ def scan(stack: Stack) -> None:
 
 
 def drain(stack: Stack) -> None:
-    """Work the queues, a batch from each in turn, until none has a job to give."""
+    """Work the streams and queues, a batch from each in turn, until none has work to give."""
     with stack.lock:
-        while sum(poll(stack, source.queue) for _, source in _sources(stack)):
-            pass
+        worked = True
+        while worked:
+            sizes = [poll_stream(stack, *pair) for pair in _streams(stack)]
+            sizes += [poll(stack, source.queue) for _, source in _sources(stack)]
+            worked = any(sizes)
 
 
 def poll(stack: Stack, queue: str) -> int:
@@ -77,6 +81,22 @@ def poll(stack: Stack, queue: str) -> int:
     return len(received)
 
 
+def poll_stream(stack: Stack, function: str, stream: Stream) -> int:
+    """Deliver one batch to the stream's function, and return its size."""
+    with stack.aws.lock:
+        batch = streams.next_batch(stream)
+    if batch:
+        result = invoke(stack, function, {"Records": batch})
+        with stack.aws.lock:
+            streams.checkpoint(stream, batch, result)
+    return len(batch)
+
+
+def _streams(stack: Stack) -> list[tuple[str, Stream]]:
+    functions = (f for f in template.functions().values() if f.name not in stack.down)
+    return [(f.name, stack.aws.streams[source.table]) for f in functions for source in f.streams]
+
+
 def _sources(stack: Stack) -> list[tuple[str, Source]]:
     functions = (f for f in template.functions().values() if f.name not in stack.down)
     return [(function.name, source) for function in functions for source in function.sources]
@@ -86,6 +106,7 @@ def _next_wake(stack: Stack) -> tuple[datetime, bool] | None:
     """When something next happens, and whether it is a scan."""
     moments = [aws.next_visible(stack.aws, source.queue) for _, source in _sources(stack)]
     moments += [stack.ses.events[0][0]] if stack.ses.events and _sources(stack) else []
+    moments += [stream.retry_at for _, stream in _streams(stack)]
     wakes = [(moment, False) for moment in moments if moment]
     if "scan" not in stack.down and (tick := _next_scan(stack)):
         wakes.append((tick, True))

@@ -17,6 +17,7 @@ from forewarn.adapters import control_store
 from forewarn.adapters.content import Folders, load_settings
 from forewarn.domain.control import SendingState, resume
 from forewarn.domain.settings import with_parameters
+from forewarn.domain.sources import TABLE
 from forewarn_cli.local import clock, lambdas, routes, template
 from forewarn_cli.local.fakes import aws, dns, wire
 from forewarn_cli.local.fakes.ses import Ses
@@ -37,6 +38,7 @@ def running(
 ) -> Iterator[Stack]:
     """A fresh, empty stack. With no `frozen_at`, its clock is the real one."""
     settings = load_settings(folders[0])
+    switches = template.TABLE_ON if TABLE in settings.sources else {}
     started = threading.Event()
 
     def serve(request: wire.Request) -> wire.Reply | None:
@@ -45,7 +47,7 @@ def running(
         return routes.route(stack, request)
 
     with ExitStack() as undo:
-        undo.enter_context(template.with_parameters(parameters or {}))
+        undo.enter_context(template.with_parameters({**switches, **(parameters or {})}))
         url = undo.enter_context(wire.serving(serve, port))
         names = dns.Dns()
         dns_server = undo.enter_context(dns.serving(names, port))
@@ -68,6 +70,8 @@ def running(
             validators=Validators(),
             dns=names,
         )
+        if TABLE in settings.sources:
+            aws.create_source_table(stack.aws, settings.sources[TABLE].map["id"])
         undo.enter_context(aws.quick_queues())
         operator.events.register("before-send", partial(lambdas.as_operator, stack))
         functions.events.register("before-send", partial(lambdas.as_function, stack))

@@ -1,5 +1,6 @@
 """Reads template.yaml, so that the local stack has exactly the parts that a deployed one has."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -21,7 +22,7 @@ _PSEUDO = {
     "AWS::StackName": "forewarn",
     "AWS::URLSuffix": "invalid",
 }
-EVERYTHING_ON: dict[str, str] = {}  # parameters that switch on every optional part
+SOURCE_TABLE = "SourceTable"  # the local stack's table for [sources.table]
 _given: dict[str, str] = {}  # the parameters in force; the others have their defaults
 
 
@@ -34,6 +35,13 @@ class Source:
 
 
 @dataclass(frozen=True)
+class StreamSource:
+    table: str
+    batch_size: int
+    filters: tuple[dict[str, Any], ...]
+
+
+@dataclass(frozen=True)
 class Function:
     name: str  # its folder in functions/
     timeout_seconds: int
@@ -41,6 +49,7 @@ class Function:
     variables: Mapping[str, str]
     grants: frozenset[tuple[str, str]]  # action and resource
     sources: tuple[Source, ...]
+    streams: tuple[StreamSource, ...]
     routes: tuple[str, ...]  # such as "GET /v1/messages/{id}"
 
 
@@ -93,6 +102,18 @@ def parameters() -> dict[str, str]:
 
 def arn(service: str, resource: str) -> str:
     return f"arn:aws:{service}:{LOCAL_REGION}:{ACCOUNT}:{resource}"
+
+
+def stream_arn(table: str) -> str:
+    return arn("dynamodb", f"table/{table}/stream/2027-01-01T00:00:00.000")
+
+
+# The parameters that switch on each optional part, and all of them.
+TABLE_ON = {
+    "SourceTableArn": arn("dynamodb", f"table/{SOURCE_TABLE}"),
+    "SourceStreamArn": stream_arn(SOURCE_TABLE),
+}
+EVERYTHING_ON = {**TABLE_ON}
 
 
 def resolve(value: Any) -> Any:
@@ -164,6 +185,12 @@ def _listed(value: str | list[str]) -> list[str]:
     return value if isinstance(value, list) else [value]
 
 
+def _stream_source(event: dict[str, Any]) -> StreamSource:
+    filters = event.get("FilterCriteria", {}).get("Filters", [])
+    patterns = tuple(json.loads(each["Pattern"]) for each in filters)
+    return StreamSource(event["Stream"].split("/")[1], event["BatchSize"], patterns)
+
+
 def _function(entry: dict[str, Any], shared: dict[str, str]) -> Function:
     events = [(event["Type"], event["Properties"]) for event in entry["Events"].values()]
     policies = resources("IAM::Role")[entry["Role"]]["Policies"]
@@ -189,5 +216,6 @@ def _function(entry: dict[str, Any], shared: dict[str, str]) -> Function:
             for kind, event in events
             if kind == "SQS"
         ),
+        streams=tuple(_stream_source(event) for kind, event in events if kind == "DynamoDB"),
         routes=tuple(f"{e['Method']} {e['Path']}" for kind, e in events if kind == "HttpApi"),
     )

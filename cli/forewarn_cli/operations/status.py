@@ -44,6 +44,10 @@ def describe_problem(problem: Problem, health: Health) -> dict[str, str]:
         "no_quota": ("backlog", "SES's daily quota for this account is 0, so all mail waits."),
         "reputation": ("reputation", f"All mail together has {health.reputation_risk}."),
         "damaged": ("damaged-items", f"Stored items cannot be read{keys and ', such as'}{keys}."),
+        "unreadable_rows": (
+            "unreadable-rows",
+            f"Items of your table cannot be read: {', '.join(health.unreadable_rows)}.",
+        ),
         "stack_fault": ("stack-faults", f"Mail waits because of a fault of the stack{faults}."),
         "too_late": ("backlog", "Mail has just missed its deadline; `forewarn report` says whose."),
         "check_blocked": (

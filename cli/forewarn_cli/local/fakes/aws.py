@@ -27,8 +27,9 @@ from moto.sqs.responses import SQSResponse
 
 from forewarn.wiring import now
 from forewarn_cli.local import template
-from forewarn_cli.local.fakes import indexes
+from forewarn_cli.local.fakes import indexes, streams
 from forewarn_cli.local.fakes.indexes import Indexes, Item
+from forewarn_cli.local.fakes.streams import Stream
 from forewarn_cli.local.fakes.validators import API_KEY
 from forewarn_cli.local.fakes.wire import Reply, aws_error, json_reply
 from forewarn_cli.stack.connection import LOCAL_REGION
@@ -47,6 +48,7 @@ _method_names = cache(method_names_from_class)
 @dataclass(frozen=True)
 class Aws:
     indexes: Indexes = field(default_factory=Indexes)
+    streams: dict[str, Stream] = field(default_factory=streams.create)
     lock: threading.RLock = field(default_factory=threading.RLock)
 
 
@@ -67,6 +69,17 @@ def create() -> Aws:
         value = LINK_KEY if "GenerateSecretString" in secret else API_KEY
         _call(aws, "secretsmanager.CreateSecret", Name=name, SecretString=value)
     return aws
+
+
+def create_source_table(aws: Aws, key: str) -> None:
+    _call(
+        aws,
+        "DynamoDB_20120810.CreateTable",
+        TableName=template.SOURCE_TABLE,
+        KeySchema=[{"AttributeName": key, "KeyType": "HASH"}],
+        AttributeDefinitions=[{"AttributeName": key, "AttributeType": "S"}],
+        BillingMode="PAY_PER_REQUEST",
+    )
 
 
 @contextmanager
@@ -103,6 +116,9 @@ def answer(aws: Aws, target: str, body: bytes) -> Reply:
         reply = _shortcut(operation, request) or _moto(_HANDLERS[prefix], target, body)
         if reply.status == 200:
             _update_indexes(aws, operation, request)
+            _update_streams(aws, operation, request)
+        if operation == "DescribeTable" and request["TableName"] in aws.streams:
+            return streams.described(aws.streams[request["TableName"]], reply)
         return reply
 
 
@@ -181,6 +197,17 @@ def _update_indexes(aws: Aws, operation: str, request: Item) -> None:
         item = _backend(dynamodb_backends).get_item(table, {"pk": key})
         attributes = item.to_json()["Attributes"] if item else {}
         indexes.record_write(aws.indexes, table, key["S"], attributes)
+
+
+def _update_streams(aws: Aws, operation: str, request: Item) -> None:
+    for name, write in streams.written_by(operation, request):
+        if name in aws.streams:
+            backend, item = _backend(dynamodb_backends), write.get("Item")
+            parts = [part["AttributeName"] for part in backend.get_table(name).schema]
+            key = {part: (item or write["Key"])[part] for part in parts}
+            if item is None and (stored := backend.get_item(name, key)):
+                item = json.loads(_json(stored.attrs))
+            streams.append(aws.streams[name], key, item)
 
 
 def _shortcut(operation: str, request: Item) -> Reply | None:

@@ -28,6 +28,7 @@ COUNTERS: Mapping[Outcome, str] = {
     "event": "Events",
     "bounce": "Bounces",
     "complaint": "Complaints",
+    "unreadable_row": "UnreadableRows",
     "stale_write": "StaleWrites",
     "unreadable_job": "Unreadable",
     "damaged": "DamagedItems",

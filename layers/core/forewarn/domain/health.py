@@ -24,6 +24,7 @@ Problem = Literal[
     "no_quota",
     "reputation",
     "damaged",
+    "unreadable_rows",
     "stack_fault",
     "too_late",
     "check_blocked",
@@ -68,6 +69,7 @@ class Health:
     stopped_kinds: Mapping[Kind, KindStop]  # those that are paused by themselves
     reputation_risk: str | None  # over all kinds, which stops nothing
     damaged: Sequence[str]  # the keys of unreadable items at the front of a lane
+    unreadable_rows: Sequence[str]  # of the owner's table, lately
     faults: Sequence[str]  # of the stack, for which mail waits
     recent: Sequence[Outcome]  # alarmed outcomes of the last 15 minutes
 
@@ -85,6 +87,7 @@ def problems(health: Health) -> list[Problem]:
         "no_quota": health.quota_per_day == 0,
         "reputation": health.reputation_risk,
         "damaged": health.damaged or "damaged" in health.recent,
+        "unreadable_rows": health.unreadable_rows,
         "stack_fault": health.faults or "stack_fault" in health.recent,
         "too_late": "too_late" in health.recent,
         "error": "error" in health.recent,

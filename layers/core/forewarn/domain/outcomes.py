@@ -26,6 +26,8 @@ Outcome = Literal[
     "event",
     "bounce",
     "complaint",
+    # A stream
+    "unreadable_row",
     # Anything else
     "stale_write",
     "unreadable_job",

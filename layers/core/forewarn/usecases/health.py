@@ -11,7 +11,7 @@ from forewarn.adapters import (
     table,
 )
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain import capacity, incidents, reputation
+from forewarn.domain import capacity, incidents, reputation, unreadable_rows
 from forewarn.domain.capacity import Budget, RateLimiter, SesLimits
 from forewarn.domain.control import Heartbeat, PlanningState, SendingState, stopped_by
 from forewarn.domain.health import Health
@@ -19,6 +19,7 @@ from forewarn.domain.incidents import Incidents
 from forewarn.domain.message import KINDS, Kind, Message, overdue_seconds
 from forewarn.domain.reputation import FeedbackStats
 from forewarn.domain.settings import FREE_PROVIDER
+from forewarn.domain.unreadable_rows import UnreadableRows
 
 COUNT_UP_TO = 100_000  # beyond this, a count is only a lower bound
 
@@ -69,6 +70,7 @@ def read_health(rt: Runtime) -> Health:
         stopped_kinds=state.stopped,
         reputation_risk=reputation.risk(reputation.total(stats)),
         damaged=[key for _, key in rt.damaged],
+        unreadable_rows=unreadable_rows.named(control_store.get(rt, UnreadableRows), now),
         faults=sorted(
             {m.history[-1].note for m in front if m.waiting_for in ("fault", "rejected")}
         ),

@@ -69,6 +69,12 @@ def read_record(
     return given | {"id": given.get("id") or given["email"]}
 
 
+def cell_at(record: Mapping[str, Any], path: str) -> str | None:
+    """None if the record has nothing at that path."""
+    value = _look_up(record, path)
+    return None if value is _ABSENT else as_cell(value)
+
+
 def as_cell(value: Any) -> str:
     """A JSON value as a cell would hold it."""
     if isinstance(value, str):
