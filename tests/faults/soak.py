@@ -11,7 +11,8 @@ from tests.faults import story as stories
 from tests.faults.judge import judge
 from tests.support import content_folder
 
-READERS, DAYS, MIN_MESSAGES = 850, 15, 20_000
+DAYS, MIN_MESSAGES = 15, 20_000
+HOLDINGS = [1] * 420 + [2] * 20 + [3] * 10 + [8, 20, 50, 300]  # subscriptions, by customer
 
 # Seed: on_unknown and the chance of a fault at each call. A mail is resent only once, so with
 # "resend" the chance is one at which no mail is likely to be left in doubt twice.
@@ -24,17 +25,18 @@ def run(seed):
         folders = content_folder(
             Path(folder),
             stories.TEMPLATES,
-            reminders={"days_before": stories.STEPS},
+            reminders=stories.REMINDERS,
             delivery={"on_unknown": on_unknown},
         )
         with running(folders, stories.START) as stack:
-            story = stories.play(stack, seed, READERS, DAYS, rate)
+            story = stories.play(stack, seed, HOLDINGS, DAYS, rate)
             found = judge(stack, story)
     excused = found.held if on_unknown == "hold" else []
     broken = {
         "duplicates": found.duplicates,
         "wrong": found.wrong,
         "unaccounted": found.unaccounted,
+        "late": found.late,
         "missing": [name for name in found.missing if name not in excused],
     }
     counts = Counter(

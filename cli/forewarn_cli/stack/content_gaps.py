@@ -64,8 +64,8 @@ def _is_in(folders: Folders, settings: Settings, mail: str, language: str) -> bo
 def _unworded_cases(
     folders: Folders, settings: Settings, parts: Parts, steps: set[tuple[int, bool]]
 ) -> Iterator[str]:
-    if unfit := content.unfit_for_items(folders, parts):
-        yield f"A combined mail would not use {', '.join(unfit)}, for lack of `items`."
+    if settings.reminders.combine and (unfit := content.unfit_for_items(folders, parts)):
+        yield f"A combined mail does not use {', '.join(unfit)}, for lack of `items`."
     if any(step < 0 for step, _ in steps) and (unfit := content.unfit_for_lapses(folders, parts)):
         yield f"Steps after the expiry do not use {', '.join(unfit)}, for lack of `lapsed`."
     read = templates.values_read(folders, parts.text)
