@@ -31,8 +31,8 @@ REMINDERS = {
 # The judge reads what a mail is from the mail itself. A template must read `items` and `step`.
 TEMPLATES = {
     "en/reminder.subject.txt": "reminder{{ '' if items and step }}",
-    "en/reminder.txt": "{% for one in items %}{{ one.id }} {{ one.expires_on }} {{ one.days_left }};"
-    "{% endfor %}{{ '' if step }}|",
+    "en/reminder.txt": "{% for one in items %}{{ one.id }} {{ one.expires_on }} "
+    "{{ one.days_left }};{% endfor %}{{ '' if step }}|",
 }
 
 
