@@ -2,12 +2,13 @@ import json
 
 import pytest
 
-from forewarn.adapters import ledger, subscription_store, table
+from forewarn.adapters import ledger, queues, subscription_store, table
 from forewarn.domain.mail import Body
 from forewarn_cli.local import runner
 from forewarn_cli.local.fakes import aws, ses
 from forewarn_cli.operations import erase as erasing
-from tests.commands.driving import HOSTILE, answer, command, dump, steps
+from tests.commands.driving import HOSTILE, answer, command, dump, report_rows, steps
+from tests.faults.copies import stored_copies
 from tests.support import (
     api,
     at,
@@ -15,6 +16,7 @@ from tests.support import (
     deploy,
     http,
     is_write,
+    jobs_in,
     letters,
     link_in,
     once,
@@ -34,7 +36,10 @@ def erase(stack, address=ZELDA, code=0):
 
 
 def traces(stack):
-    return [word for word in ("zelda", "quist") if word in dump(stack).lower()]
+    """What every table, decompressed, and every dead letter still hold of her."""
+    letters = [jobs_in(stack, queue) for queue in ("send_dead", "validate_dead", "feedback_dead")]
+    text = dump(stack) + json.dumps([list(stored_copies(stack).values()), letters])
+    return [word for word in ("zelda", "quist") if word in text.lower()]
 
 
 def come_back(stack):
@@ -154,6 +159,122 @@ def test_erase_does_not_claim_success_while_the_address_is_anothers_id(stack):
     assert traces(stack) == []
 
 
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_erase_finds_mail_to_an_address_of_several_terms_ago(start, is_deleted):
+    stack = start(reminders={"days_before": [3]}, delivery={"keep_copies": True})
+    for month, address in enumerate(["old", "zelda", "zelda", "zelda"], 6):
+        subscribe(stack, "quist", f"2027-{month:02}-25", email=f"{address}@example.com")
+        run(stack, f"{month:02}-25 00:00")
+    if is_deleted:
+        api(stack, "DELETE", "/v1/subscriptions/quist")
+    erased = erase(stack)
+    assert (erased["messages"], erased["other_addresses"]) == (4, ["old@example.com"])
+    assert traces(stack) == []
+
+
+def test_erase_names_the_scan_that_finds_mail_of_forgotten_terms(start, monkeypatch):
+    for module in ("forewarn.domain.terms", "forewarn_cli.operations.erase"):
+        monkeypatch.setattr(f"{module}.MAX_PAST_TERMS", 1)
+    stack = start(reminders={"days_before": [3]})
+    for month, address in enumerate(["old", "zelda", "zelda"], 6):
+        subscribe(stack, "quist", f"2027-{month:02}-25", email=f"{address}@example.com")
+        run(stack, f"{month:02}-25 00:00")
+    assert "--scan" in command(stack, "erase", ZELDA).err
+    erased = answer(stack, "erase", ZELDA, "--yes", "--scan")
+    assert (erased["other_addresses"], traces(stack)) == (["old@example.com"], [])
+
+
+def test_erase_deletes_her_dead_letters_and_leaves_those_of_others(stack):
+    subscribe(stack, ZELDA, email=ZELDA)
+    subscribe(stack, "quist", email=ZELDA)
+    subscribe(stack, "bob")
+    stack.down = {"feedback"}
+    run(stack, "06-21 00:00")
+    runner.poll(stack, "FeedbackQueue")
+    for event in jobs_in(stack, "feedback"):
+        queues.forward(stack.rt, "feedback_dead", event)
+    for name in (ZELDA, "quist", "bob"):
+        queues.forward(stack.rt, "validate_dead", json.dumps({"subscription": name}))
+    bobs = [event for event in jobs_in(stack, "feedback_dead") if "bob@" in event]
+    assert 0 < len(bobs) < len(jobs_in(stack, "feedback_dead"))
+
+    assert erase(stack)["complete"]
+
+    assert traces(stack) == []
+    assert jobs_in(stack, "validate_dead") == ['{"subscription": "bob"}']
+    assert jobs_in(stack, "feedback_dead") == bobs
+    run(stack, seconds=1)
+    assert queues.depth(stack.rt, "feedback_dead") == (len(bobs), 0)
+
+
+def test_erase_names_a_dead_letter_that_is_not_hers_but_holds_her_address(stack):
+    for text in (f"Reply-To: <{ZELDA}>", f"To: gri{ZELDA}, {ZELDA}.au"):
+        queues.forward(stack.rt, "feedback_dead", text)
+    (place,) = erase(stack, code=1)["remains"]
+    assert ("1 dead letter" in place, len(jobs_in(stack, "feedback_dead"))) == (True, 2)
+
+
+@pytest.mark.parametrize(
+    "field", [{"reply_to": f"Z <{ZELDA}>"}, {"from": ZELDA}, {"text": "Ask\nZelda@example.com."}]
+)
+def test_erase_names_anothers_unsent_mail_that_holds_the_address(stack, field):
+    queue_mail(stack, "bob", send_at="2027-06-21T00:00:00Z", **field)
+    erased = erase(stack, code=1)
+    assert (erased["complete"], "message 'bob'" in erased["remains"][0]) == (False, True)
+    run(stack, "06-22 00:00")
+    assert (erase(stack)["complete"], traces(stack), recipients(stack)) == (True, [], ["bob"])
+
+
+def test_erase_names_the_settings_if_they_hold_the_address(start):
+    stack = start(sender={"reply_to": ZELDA})
+    assert "forewarn.toml" in erase(stack, code=1)["remains"][0]
+
+
+def damage(stack, table_name, word, attribute):
+    """Spoil an attribute of the items that hold the word and have it, and return their keys."""
+    items = [
+        i for i in aws.items(stack.aws, table_name) if attribute in i and word in json.dumps(i)
+    ]
+    for item in items:
+        spoilt = item | {attribute: {"B": b"?"} if attribute == "request" else {"N": "1e30"}}
+        stack.rt.client("dynamodb").put_item(TableName=table_name, Item=spoilt)
+    return [item["pk"]["S"] for item in items]
+
+
+@pytest.mark.parametrize(
+    ("table_name", "attribute"),
+    [
+        ("SubscriptionsTable", "owed_since"),
+        ("MessagesTable", "sent_at"),
+        ("MessagesTable", "owed_at"),
+        ("MessagesTable", "request"),
+        ("ContactsTable", "delivered_at"),
+    ],
+)
+def test_commands_carry_on_past_a_damaged_item_and_erase_removes_it(
+    start, tmp_path, table_name, attribute
+):
+    stack = start(delivery={"keep_copies": True})
+    for who in ("zelda", "bob", "cy"):
+        subscribe(stack, who, name="Quist" if who == "zelda" else who)
+    run(stack, "06-21 00:00")
+    (key,) = damage(stack, table_name, "zelda", attribute)
+
+    for arguments in (["export"], ["export", ZELDA], ["report"]):
+        if arguments == ["report"] and attribute == "request":  # it reads no copies
+            continue
+        ran = command(stack, *arguments, "--out", tmp_path / "-".join(arguments))
+        assert (ran.code, f"its key is {key!r}" in ran.err) == (1, True)
+    assert "bob@" in (tmp_path / "export/messages.jsonl").read_text()
+    if attribute != "request":
+        assert "1 stored item could not be read" in (tmp_path / "report/report.html").read_text()
+        assert {"bob", "cy"} <= {row["id"] for row in report_rows(tmp_path / "report")}
+
+    assert erase(stack, "bob@example.com")["complete"]
+    assert (erase(stack)["complete"], traces(stack)) == (True, [])
+    assert answer(stack, "export", "--out", tmp_path / "after")["damaged"] == 0
+
+
 def test_erase_asks_first(stack):
     subscribe(stack, "zelda")
     before = dump(stack)
@@ -190,6 +311,7 @@ def test_one_persons_export_is_their_part_of_the_whole(stack, tmp_path):
         "contacts": (1, 2),
         "messages": (2, 4),
         "bodies": (1, 2),
+        "copies": (0, 0),
     }
     for name, part in hers.items():
         lines = (tmp_path / f"all/{name}.jsonl").read_text().splitlines()

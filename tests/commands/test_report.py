@@ -14,8 +14,9 @@ from forewarn.domain.message import reminder_key
 from forewarn.domain.settings import parse_settings
 from forewarn.domain.subscription import Subscription, SubscriptionRecord
 from forewarn_cli.local import runner
+from forewarn_cli.local.fakes import aws
 from forewarn_cli.reports import charts, report
-from forewarn_cli.reports.totals import Totals, count_of
+from forewarn_cli.reports.totals import NAMED, Totals, count_of
 from tests.commands.driving import HOSTILE, answer, command, report_rows, steps
 from tests.support import (
     START,
@@ -30,6 +31,7 @@ from tests.support import (
 )
 
 JUNE_30 = date(2027, 6, 30)
+NOTICES = {"days_before": [7, 3], "required": [7], "min_notice_days": 6}
 
 
 def audit(stack, out, *arguments, code=0):
@@ -40,12 +42,12 @@ def outcomes(folder):
     return {row["id"]: (row["verdict"], row["outcome"]) for row in report_rows(folder)}
 
 
-def parsed(folder):
+def parsed(folder, name="report.html"):
     """The page's elements with their attributes, and its text."""
     elements, text, parser = [], [], HTMLParser()
     parser.handle_starttag = lambda tag, attributes: elements.append((tag, dict(attributes)))
     parser.handle_data = text.append
-    parser.feed((folder / "report.html").read_text("utf-8"))
+    parser.feed((folder / name).read_text("utf-8"))
     return elements, "".join(text)
 
 
@@ -66,8 +68,8 @@ def test_a_reminder_removed_behind_the_systems_back_is_named_as_missed(
     assert outcomes(tmp_path) == {"ann": ("missed", "missed"), "bob": ("reminded", "delivered")}
     text = parsed(tmp_path)[1]
     assert "1 subscription missed a reminder" in text
-    assert "ann@example.com" in text
-    assert "bob@example.com" not in text
+    trouble = text.partition("Mail per day")[0]
+    assert ("ann@example.com" in trouble, "bob@example.com" in trouble) == (True, False)
 
 
 def test_a_subscription_that_the_scan_lost_sight_of_is_missed_while_its_step_is_open(
@@ -95,7 +97,7 @@ def test_an_outage_shows_as_missed_and_then_as_too_late_and_as_lateness(stack, t
 
     stack.down = set()
     run(stack, minutes=5)
-    found = audit(stack, tmp_path)
+    found = audit(stack, tmp_path, code=1)
     assert found["steps"] == {"too_late": 1, "delivered": 1, "upcoming": 2}
     assert found["lateness"] == {"Over a day": 1}
     assert [line["id"] for line in found["listed"]["too_late"]] == ["ann"]
@@ -194,8 +196,99 @@ def test_mail_in_doubt_is_listed_as_held(stack, tmp_path):
     subscribe(stack)
     ses_answers(stack, "hang_up")
     run(stack, "06-21 00:00")
-    assert [line["outcome"] for line in audit(stack, tmp_path)["listed"]["held"]] == ["unknown"]
+    held = audit(stack, tmp_path, code=1)["listed"]["held"]
+    assert [line["outcome"] for line in held] == ["unknown"]
     assert "Held for your decision" in parsed(tmp_path)[1]
+
+
+def test_an_extension_or_a_refund_is_no_renewal(stack, tmp_path):
+    for who in ("paid", "extended", "refunded"):
+        subscribe(stack, who)
+    run(stack, "06-21 00:00")
+    command(stack, "pause")
+    run(stack, "06-23 10:00")
+    for who, expiry in (("paid", "2028-06-30"), ("extended", "2027-07-05")):
+        subscribe(stack, who, expiry)
+    subscribe(stack, "refunded", "2027-06-10")
+    command(stack, "resume", "--yes")
+    run(stack, minutes=5)
+    found = audit(stack, tmp_path, "--from", JUNE_30, "--to", JUNE_30)
+    assert found["renewals"] == [{"days_before": 30, "reached": 3, "renewed": 1}]
+    assert found["steps"] == {"delivered": 3, "renewed": 3, "extended": 3, "date_changed": 3}
+    assert {row["id"]: row["move"] for row in report_rows(tmp_path)} == {
+        "paid": "renewal",
+        "extended": "extension",
+        "refunded": "refund",
+    }
+    assert "Expiry was extended first" in parsed(tmp_path)[1]
+
+
+def test_steps_after_the_expiry_are_counted_and_named(start, tmp_path):
+    stack = start(reminders={"days_before": [3], "days_after": [1, 14]})
+    for who in ("ann", "bob"):
+        subscribe(stack, who)
+    run(stack, "07-02 00:00")
+    subscribe(stack, "bob", "2028-06-30")
+    found = audit(stack, tmp_path)
+    assert {row["id"]: row["steps"] for row in report_rows(tmp_path)} == {
+        "ann": "3:delivered -1:delivered -14:upcoming",
+        "bob": "3:delivered -1:delivered -14:renewed",
+    }
+    assert found["renewals"][-1] == {"days_before": -1, "reached": 2, "renewed": 1}
+    assert found["ahead"] == {"2027-07-14": {"goes": 1}}
+    assert "14 days after: Not due yet" in parsed(tmp_path)[1]
+
+
+def test_every_term_of_a_monthly_plan_is_audited_and_only_those_needed_are_read(
+    start, tmp_path, monkeypatch
+):
+    stack = start(reminders={"days_before": [3]})
+    expiries = [JUNE_30 + timedelta(days=30 * month) for month in range(14)]
+    for expiry in expiries:
+        subscribe(stack, expires_at=str(expiry), interval="month")
+        run(stack, f"{expiry} 12:00")
+    aws.expire(stack.aws)
+    table.delete(stack.rt, ledger.TABLE, reminder_key("ann", expiries[1], 3))
+
+    audit(stack, tmp_path, "--from", expiries[0], code=1)
+    assert [row["verdict"] for row in report_rows(tmp_path)] == [
+        "missed" if month == 1 else "reminded" for month in range(14)
+    ]
+
+    asked, real = [], ledger.get_reminders
+    monkeypatch.setattr(ledger, "get_reminders", lambda rt, k: asked.extend(k) or real(rt, k))
+    audit(stack, tmp_path, "--from", expiries[5], "--to", expiries[5])
+    assert asked == [reminder_key("ann", expiries[5], 3), reminder_key("ann", expiries[-1], 3)]
+    asked.clear()
+    answer(stack, "forecast")
+    assert asked == [reminder_key("ann", expiries[-1], 3)]
+
+
+def test_the_page_names_each_customer_and_its_totals_agree(stack, tmp_path):
+    subscribe(stack, "a1", name="Zoe Quist")
+    subscribe(stack, "bounce", name="ada Byron")
+    subscribe(stack, "later", "2027-07-22")
+    run(stack, "06-22 00:00")
+    queue_mail(stack, "receipt")
+    run(stack, "06-24 00:00")
+
+    found = audit(stack, tmp_path, "--from", "2027-06-22", "--to", JUNE_30)
+
+    text = " ".join(parsed(tmp_path)[1].split())
+    customers = text.partition("What each customer got")[2]
+    assert customers.index("ada Byron") < customers.index("Zoe Quist")
+    assert "7 days before: Delivered 23 Jun 2027, 09:00" in customers.partition("Zoe Quist")[2]
+    assert found["sent"] == {"mails": 3, "reminders": 2}
+    for row in (
+        "Steps of these 2 terms8",
+        "Reminders sent for these terms3",
+        "Less those sent outside the period\N{MINUS SIGN}2",
+        "Reminders of other terms1",
+        "Your application's mails1",
+        "Mails sent in the period3",
+        "3 mails through SES",
+    ):
+        assert row in text
 
 
 def test_the_period_is_in_the_readers_own_days(stack, tmp_path):
@@ -235,7 +328,7 @@ def test_users_text_stays_text_in_the_page_the_csv_and_the_terminal(stack, tmp_p
 
     elements, text = parsed(tmp_path)
     assert not {tag for tag, _ in elements} & {"script", "img", "link"}
-    assert {a["href"] for _, a in elements if "href" in a} == {"report.csv"}
+    assert {a["href"] for _, a in elements if "href" in a} == {"report.csv", "faults.csv"}
     assert "<script>alert(1)</script>" in text
     assert "<img src=x>" in text
     rows = {row["id"]: row for row in report_rows(tmp_path)}
@@ -300,9 +393,10 @@ def test_neither_the_audits_memory_nor_the_page_grows_with_the_subscriptions(tmp
         assert count_of(totals, "missed") > count / 2
         return peak, (tmp_path / "report.html").stat().st_size
 
-    (few_bytes, small_page), (many_bytes, large_page) = measure(400), measure(4000)
+    (few_bytes, small_page), (many_bytes, large_page) = measure(NAMED + 1), measure(4 * NAMED)
     assert many_bytes < few_bytes + 100_000  # a line of each would take over a megabyte
     assert large_page < 1.05 * small_page < 100_000
+    assert "forewarn show ADDRESS gives one person" in parsed(tmp_path)[1]
 
 
 @pytest.mark.parametrize("days", [1, 92, 93, 3660])
@@ -311,6 +405,7 @@ def test_a_chart_keeps_every_count_and_stays_within_its_frame(days):
     counts = {(first + timedelta(days=n), s): 7 * n + 1 for n in range(days) for s in "ab"}
     chart = charts.columns(counts, first, first + timedelta(days=days - 1), {"a": "A", "b": "B"})
     assert sum(total for *_, total in chart.legend) == sum(counts.values())
+    assert sum(sum(row) for _, row in chart.rows) == sum(counts.values())
     assert len(chart.blocks) <= 2 * charts.MAX_COLUMNS
     assert all(b.x >= 0 and b.x + b.width <= 100 and b.y > -1e-9 for b in chart.blocks)
     assert min(b.y for b in chart.blocks) < 50

@@ -24,8 +24,8 @@ from forewarn_cli.output import labels, terminal
 from forewarn_cli.output.formatting import plural
 from forewarn_cli.reading import ReadOptions
 from forewarn_cli.reading.summary import Tally
+from forewarn_cli.reports import findings, forecast_inputs, forecast_output
 from forewarn_cli.reports import forecast as forecasts
-from forewarn_cli.reports import forecast_inputs, forecast_output
 from forewarn_cli.reports import report as reporting
 from forewarn_cli.reports.load import stored_inputs
 from forewarn_cli.reports.totals import Totals, count_of, outcomes_of
@@ -45,7 +45,7 @@ def report(
         str | None, typer.Option("--to", metavar="DATE", help="Default: 30 days from now.")
     ] = None,
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where report.html and report.csv go.")
+        Path, typer.Option(metavar="DIR", help="Where report.html and the CSV files go.")
     ] = Path("forewarn-report"),
     *,
     target: Target,
@@ -53,7 +53,8 @@ def report(
 ) -> None:
     """Account for every subscription that expires in a period: reminded, why not, or missed.
 
-    Writes a page with charts, and a CSV. Exits with 1 if a reminder was missed.
+    Writes a page with charts, and CSV files. Exits with 1 if a reminder was missed, is overdue or
+    held, or could not go in time, or if a notice was late or could not go.
     """
     since = parse_day("--from", first) if first else None
     until = parse_day("--to", last) if last else None
@@ -65,12 +66,13 @@ def report(
         raise BadInput(f"--from {since} is after --to {until}")
     totals = reporting.write_report(rt, since, until, out)
     files = {"page": out / reporting.PAGE, "csv": out / reporting.CSV}
+    files["faults_csv"] = out / reporting.FAULTS_CSV
     if json:
         terminal.print_json(reporting.as_json(totals) | files)
     else:
         _print_totals(totals)
         terminal.say(f"\nPage: {files['page']}\nCSV:  {files['csv']}")
-    raise typer.Exit(1 if count_of(totals, "missed") else 0)
+    raise typer.Exit(1 if findings.of(totals) else 0)
 
 
 def forecast(
@@ -153,11 +155,15 @@ def _print_totals(totals: Totals) -> None:
             continue
         for outcome, count in outcomes_of(totals, result).items():
             terminal.say(f"{count:15,}  {labels.label(outcome)}")
-    if missed := totals.lists["missed"][:LINES_SHOWN]:
-        terminal.say("\nMissed (`forewarn show ID` tells more):")
-        rows = [(line.id, line.email, line.expires_on, line.steps) for line, _ in missed]
-        terminal.print_table(["Id", "Address", "Expires", "Steps"], rows)
-    if too_late := totals.steps["too_late"]:
-        terminal.say(f"\n{plural(too_late, 'reminder')} could not go in time.")
+    for finding in findings.of(totals):
+        terminal.say(f"\n{finding.headline}. {finding.advice}")
+        listed = totals.lists.get(finding.name, [])[:LINES_SHOWN]
+        rows = [(line.id, line.email, line.expires_on, line.steps, why) for line, why in listed]
+        if rows:
+            terminal.print_table(["Id", "Address", "Expires", "Steps", "Fault"], rows)
+        if totals.flagged[finding.name] > len(rows):
+            terminal.say(f"{reporting.FAULTS_CSV} has them all.")
+    for warning in totals.warnings:
+        terminal.say(f"\n{warning}")
     if unreachable := totals.flagged["unreachable"]:
         terminal.say(f"\n{unreachable:,} cannot be reached by mail; the page lists them.")

@@ -1,9 +1,13 @@
 """The local stack's one port: AWS, the validators, the product's routes, and the inbox."""
 
 import json
+import re
 from dataclasses import asdict
+from datetime import datetime
 from urllib.parse import unquote
 
+from forewarn.adapters import control_store
+from forewarn.domain.control import SendingState, is_paused
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import format_moment, parse_instant, parse_keys
 from forewarn.wiring import now
@@ -12,10 +16,8 @@ from forewarn_cli.local.fakes import account, aws, ses, validators
 from forewarn_cli.local.fakes.wire import Reply, Request, json_reply
 from forewarn_cli.local.state import Stack
 from forewarn_cli.local.template import outputs, parameters
-from forewarn_cli.output import pages
-from forewarn_cli.output.captured import CapturedMail
 
-INBOX_LENGTH = 200
+LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 
 
 def route(stack: Stack, request: Request) -> Reply | None:
@@ -59,15 +61,14 @@ def _outside_service(stack: Stack, request: Request, path: str) -> Reply | None:
 
 
 def _own(stack: Stack, request: Request, path: str) -> Reply | None:
+    if path.startswith("/_local/") and _is_from_another_site(request):
+        return json_reply(403, {"error": "a page of another origin may not use the local stack"})
     match request.method, path:
         case "GET", "":
-            letters = _captured_mail(stack)
-            newest = letters[::-1][:INBOX_LENGTH]
-            page = pages.render("inbox.html", letters=newest, total=len(letters), now=now())
-            return Reply(200, {"Content-Type": "text/html; charset=utf-8"}, page.encode())
+            return inbox.page(stack, found_none=request.target.endswith("?none"))
         case "GET", "/_local/mail":
             mail = [
-                asdict(m) | {"sent_at": format_moment(m.sent_at)} for m in _captured_mail(stack)
+                asdict(m) | {"sent_at": format_moment(m.sent_at)} for m in inbox.all_mail(stack)
             ]
             return json_reply(200, mail)
         case "GET", "/_local/stack":
@@ -81,6 +82,8 @@ def _own(stack: Stack, request: Request, path: str) -> Reply | None:
             return json_reply(200, about)
         case "POST", "/_local/clock":
             return _advance(stack, request.body)
+        case "POST", "/_local/forward":
+            return _press_button(stack, request.body)
     return None
 
 
@@ -91,9 +94,26 @@ def _keep_heartbeat(stack: Stack) -> None:
         runner.scan(stack)
 
 
-def _captured_mail(stack: Stack) -> list[CapturedMail]:
-    runner.drain(stack)
-    return [inbox.captured(mail) for mail in stack.ses.mail]
+def _is_from_another_site(request: Request) -> bool:
+    """A browser names the origin of each POST; a program names none.
+
+    The host must be a loopback one, since any site can point a name of its own at this machine.
+    """
+    origin, host = request.headers.get("origin"), request.headers.get("host", "")
+    return origin is not None and not (origin == f"http://{host}" and LOOPBACK.fullmatch(host))
+
+
+def _press_button(stack: Stack, body: bytes) -> Reply:
+    choice, place = body.decode(errors="replace").removeprefix("by="), "/"
+    if choice in inbox.STEPS:
+        _run_until(stack, now() + inbox.STEPS[choice])
+    elif choice == "mail":
+        state = control_store.get(stack.rt, SendingState)
+        if is_paused(state, "reminder") or not runner.run_to_next_mail(stack):
+            place = "/?none"
+    else:
+        raise BadInput(f"the body must be by=mail, or by= one of {', '.join(inbox.STEPS)}")
+    return Reply(303, {"Location": place}, b"")
 
 
 def _advance(stack: Stack, body: bytes) -> Reply:
@@ -102,6 +122,11 @@ def _advance(stack: Stack, body: bytes) -> Reply:
     except (ValueError, RecursionError):
         raise BadInput('the body must be JSON like {"now": "2027-06-30T09:00:00Z"}') from None
     moment = parse_keys(given, {"now": parse_instant}, required=["now"])["now"]
+    _run_until(stack, moment)
+    return json_reply(200, {"now": format_moment(now())})
+
+
+def _run_until(stack: Stack, moment: datetime) -> None:
     with stack.lock:
         # Waiting for the sending rate may have carried the clock a little past the last call.
         if moment < now() - runner.LONGEST_GAP:
@@ -111,4 +136,3 @@ def _advance(stack: Stack, body: bytes) -> Reply:
             runner.scan(stack)  # for what fell due since the last whole minute
         runner.drain(stack)
         aws.expire(stack.aws)
-    return json_reply(200, {"now": format_moment(now())})

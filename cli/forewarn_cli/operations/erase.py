@@ -6,25 +6,55 @@ run again.
 
 import time
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
-from forewarn.adapters import contact_store, ledger, subscription_store, table
+from forewarn.adapters import contact_store, copy_store, ledger, subscription_store, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import contact as contacts
 from forewarn.domain import message as messages
 from forewarn.domain.address import address_key
-from forewarn.domain.message import may_have_gone
-from forewarn.usecases.lookup import PersonData, gather
+from forewarn.domain.message import Message, may_have_gone
+from forewarn.domain.subscription import SubscriptionRecord
+from forewarn.domain.terms import MAX_PAST_TERMS
+from forewarn.usecases.lookup import PersonData, gather, reminder_keys
+from forewarn_cli.operations.repair import repair
+from forewarn_cli.stack import table_scan
 
 SETTLE_SECONDS = 3  # for the indexes, and for a worker that read the contact just before the marker
 
 
-def erase(rt: Runtime, address: str) -> Counter[str]:
-    """Returns how many subscriptions and messages were removed."""
+def find(rt: Runtime, address: str, scan: bool = False) -> PersonData:
+    """What `show` finds, and the mail of their deleted subscriptions to any earlier address."""
+    person = gather(rt, address)
+    deleted = _deleted_subscriptions(rt, person)
+    keys = (key for record in deleted for key in reminder_keys(rt, record))
+    found = {m.key: m for m in person.messages} | ledger.get_reminders(rt, keys)
+    if scan:
+        ids = {record.subscription.id for record in (*person.subscriptions, *deleted)}
+        everything = table_scan.records(rt, ledger.TABLE, "Reading messages")
+        found |= {m.key: m for m in everything if m.subscription_id in ids}
+    return replace(person, messages=list(found.values()))
+
+
+def may_have_older_mail(person: PersonData) -> bool:
+    """Whether a subscription has forgotten terms, by which mail to an old address is found."""
+    return any(
+        len(record.past_terms) >= MAX_PAST_TERMS
+        or any(term.planned is None for term in record.past_terms)
+        for record in person.subscriptions
+    )
+
+
+def erase(rt: Runtime, address: str, seen: PersonData | None = None) -> Counter[str]:
+    """Returns how many subscriptions and messages were removed. `seen` was found earlier."""
+    repaired = _repair_damaged(rt, address)
     contact_store.change(rt, address, lambda contact: contacts.erase(contact, rt.now()))
-    counts = _remove(rt, gather(rt, address))
+    person = find(rt, address)
+    known = {m.key: m for m in (*(seen.messages if seen else ()), *repaired, *person.messages)}
+    counts = _remove(rt, replace(person, messages=list(known.values())))
     time.sleep(SETTLE_SECONDS)
-    counts.update(_remove(rt, gather(rt, address)))
+    counts.update(_remove(rt, find(rt, address)))
     return counts
 
 
@@ -35,9 +65,33 @@ def other_addresses(rt: Runtime, person: PersonData) -> list[str]:
     return sorted({*current, *(message.to for message in person.messages)} - {person.address, ""})
 
 
+def _repair_damaged(rt: Runtime, address: str) -> list[Message]:
+    """Delete the person's unreadable items, or make them readable. Returns the messages."""
+    own = replace(rt, damaged={})
+    find(own, address)
+    ids = {address, *table.keys_by_address(rt, subscription_store.TABLE, address_key(address))}
+    for variable, key in own.damaged:
+        # Any other subscription that their mail names may be somebody else's by now.
+        if variable != subscription_store.TABLE.variable or key in ids:
+            repair(rt, variable, key)
+    keys = (key for variable, key in own.damaged if variable == ledger.TABLE.variable)
+    return list(table.get_many(rt, ledger.TABLE, keys).values())
+
+
+def _deleted_subscriptions(rt: Runtime, person: PersonData) -> list[SubscriptionRecord]:
+    """What is remembered of them holds their ids, and an id may be the address itself."""
+    ids = {person.address, *(m.subscription_id for m in person.messages if m.subscription_id)}
+    stored = table.get_many(rt, subscription_store.TABLE, sorted(ids))
+    return [record for record in stored.values() if record.forget_at]
+
+
+def _is_personal(message: Message) -> bool:
+    return bool(message.to or message.subscription_id or message.caller_id or message.ses_id)
+
+
 def _remove(rt: Runtime, person: PersonData) -> Counter[str]:
     """Messages first: those to an earlier address can be found only through a subscription."""
-    held = [message for message in person.messages if message.to or message.subscription_id]
+    held = [message for message in person.messages if _is_personal(message)]
     ids = (message.subscription_id for message in held if message.subscription_id)
     moved = {
         name: record.subscription.email
@@ -50,13 +104,13 @@ def _remove(rt: Runtime, person: PersonData) -> Counter[str]:
             rt, message, partial(messages.erase, moved_to=moved_to, now=rt.now())
         )
         table.delete(rt, ledger.BODIES, message.key)
+        # After the record: a sender stores its copy, and then looks whether the record was erased.
+        copy_store.delete_all(rt, changed.after if changed else message)
         if changed and not moved_to and not may_have_gone(changed.after):
             table.delete(rt, ledger.TABLE, message.key)
     for key in table.keys_by_address(rt, ledger.TABLE, address_key(person.address)):
-        if not ledger.is_message_key(key):  # a crash can leave a body without its message
+        if not ledger.is_message_key(key):  # a crash can leave a body or a copy without its message
             table.delete(rt, ledger.TABLE, key)
-    for record in person.subscriptions:
+    for record in (*person.subscriptions, *_deleted_subscriptions(rt, person)):
         table.delete(rt, subscription_store.TABLE, record.subscription.id)
-    if subscription_store.get(rt, person.address) is None:  # a deleted one's id may be the address
-        table.delete(rt, subscription_store.TABLE, person.address)
     return Counter(subscriptions=len(person.subscriptions), messages=len(held))

@@ -6,30 +6,28 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
-from forewarn.adapters import contact_store, ledger, subscription_store, table
+from forewarn.adapters import contact_store, copy_store, ledger, subscription_store, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Table
-from forewarn.domain.errors import BadInput, UnreadableItem
+from forewarn.domain.copies import Copy
+from forewarn.domain.errors import BadInput
 from forewarn.domain.mail import Body
 from forewarn.domain.subscription import as_json
 from forewarn.usecases.lookup import PersonData
 from forewarn_cli.operations.show import contact_json, record_json
-from forewarn_cli.output import files, terminal
+from forewarn_cli.output import files, mime, terminal
+from forewarn_cli.output.captured import from_request
 from forewarn_cli.stack import table_scan
 
 R = TypeVar("R")
 Parts = dict[str, Iterable[dict[str, Any]]]  # by name: its entries
 
 
-def everything(rt: Runtime, damaged: list[str]) -> Parts:
-    """Nothing is read until a part is. What cannot be read is noted in `damaged`."""
+def everything(rt: Runtime) -> Parts:
+    """Nothing is read until a part is."""
 
     def stored(source: Table[R], name: str) -> Iterator[tuple[str, R]]:
-        for item in table_scan.items(rt, source, f"Exporting {name}"):
-            try:
-                yield table.key_of(item), table_scan.read(source, item)
-            except UnreadableItem as error:
-                damaged.append(str(error))
+        return table.readable(rt, source, table_scan.items(rt, source, f"Exporting {name}"))
 
     records = stored(subscription_store.TABLE, "subscriptions")
     return {
@@ -39,6 +37,7 @@ def everything(rt: Runtime, damaged: list[str]) -> Parts:
         ),
         "messages": (record_json(found) for _, found in stored(ledger.TABLE, "messages")),
         "bodies": (_body_json(key, body) for key, body in stored(ledger.BODIES, "bodies")),
+        "copies": (_copy_json(copy) for _, copy in stored(copy_store.TABLE, "copies")),
     }
 
 
@@ -49,6 +48,7 @@ def one_person(rt: Runtime, person: PersonData) -> Parts:
         "contacts": [contact_json(person.contact, rt.now())] if person.contact.revision else [],
         "messages": list(map(record_json, person.messages)),
         "bodies": [_body_json(key, body) for key, body in bodies.items()],
+        "copies": list(map(_copy_json, copy_store.of_messages(rt, person.messages))),
     }
 
 
@@ -67,6 +67,21 @@ def write_parts(parts: Parts, out: Path) -> dict[str, int]:
     return counts
 
 
+def _copy_json(copy: Copy) -> dict[str, Any]:
+    request = copy_store.request_in(copy)
+    mail = from_request(request, mime.headers_of(request, copy.made_at), copy.made_at, copy.message)
+    return {
+        "key": copy.message,
+        "attempt": copy.attempt,
+        "to": copy.to,
+        "made_at": copy.made_at,
+        "subject": mail.subject,
+        "text": mail.text,
+        "html": mail.html,
+        "headers": mail.headers,
+    }
+
+
 def _body_json(key: str, body: Body) -> dict[str, Any]:
     entries = {name: value for name, value in asdict(body).items() if name != "revision"}
-    return {"key": key.removeprefix(ledger.BODIES.prefix), **entries}
+    return {"key": key, **entries}

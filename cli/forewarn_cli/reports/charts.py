@@ -30,6 +30,7 @@ class Columns:
     labels: list[tuple[float, str]]  # x, and label
     legend: list[tuple[str, str, int]]  # series, its name and its total
     days_each: int
+    rows: list[tuple[date, list[int]]]  # each column that has any: its first day, by the legend
 
 
 @dataclass(frozen=True)
@@ -66,12 +67,18 @@ def columns(
             title = f"{day}: {stack[series]:,} {names[series].lower()}"
             blocks.append(Block(series, middle - width / 2, y, width, height, title))
     sums = sum(stacks, Counter())
+    shown = [series for series in names if sums[series]]
     return Columns(
         blocks,
         [(100 - 100 * level / top, _short(level)) for level in range(0, top + 1, step)],
         labels,
-        [(series, name, sums[series]) for series, name in names.items() if sums[series]],
+        [(series, names[series], sums[series]) for series in shown],
         days_each,
+        [
+            (first + place * days_each * DAY, [stack[series] for series in shown])
+            for place, stack in enumerate(stacks)
+            if stack.total()
+        ],
     )
 
 

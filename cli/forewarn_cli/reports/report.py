@@ -3,26 +3,28 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from forewarn.adapters import contact_store, control_store, ledger
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.audit import AHEAD, REACHED, UNDELIVERED, AuditContext, AuditInput
+from forewarn.domain.audit import AHEAD, REACHED, UNDELIVERED, AuditContext, AuditInput, StepResult
 from forewarn.domain.control import PlanningState
+from forewarn.domain.faults import Fault
 from forewarn.domain.local_time import DAY
 from forewarn.domain.subscription import LONGEST_TAIL, MAX_DAYS_BEFORE
 from forewarn.domain.values import in_utc
 from forewarn_cli.output import files, labels, pages
 from forewarn_cli.output.captured import CapturedMail
 from forewarn_cli.output.formatting import plural
-from forewarn_cli.reports import charts, prices
+from forewarn_cli.reports import charts, findings, prices
 from forewarn_cli.reports import totals as sums
 from forewarn_cli.reports.load import stored_inputs
-from forewarn_cli.reports.totals import DAYS_AHEAD, LATENESS, Line, Totals
+from forewarn_cli.reports.totals import DAYS_AHEAD, LATENESS, FaultLine, Line, Totals
 from forewarn_cli.stack import table_scan
 
-PAGE, CSV = "report.html", "report.csv"
+PAGE, CSV, FAULTS_CSV = "report.html", "report.csv", "faults.csv"
 FRAMES = 300  # a browser loads every framed mail at once; later ones show their text part only
 
 _MAIL = {
@@ -42,18 +44,12 @@ def write_report(
     rt: Runtime, first: date, last: date, out: Path, letters: Sequence[CapturedMail] | None = None
 ) -> Totals:
     """Audit the terms that end from `first` to `last`. A simulation also passes its mail."""
-    context, totals = (
-        AuditContext(rt.settings, control_store.get(rt, PlanningState), rt.now()),
-        Totals(first, last),
-    )
-    today = context.now.date()
-    horizon = today + (DAYS_AHEAD + MAX_DAYS_BEFORE) * DAY
-    write_csv(
-        totals,
-        stored_inputs(rt, min(first, today - LONGEST_TAIL), max(last, horizon)),
-        context,
-        out,
-    )
+    context = AuditContext(rt.settings, control_store.get(rt, PlanningState), rt.now())
+    totals, today = Totals(first, last), context.now.date()
+    earliest = min(first, today) - LONGEST_TAIL
+    latest = max(last, today + DAYS_AHEAD * DAY) + MAX_DAYS_BEFORE * DAY
+    is_needed = partial(sums.is_needed, totals, context.now)
+    write_csv(totals, stored_inputs(rt, earliest, latest, is_needed), context, out)
 
     period = in_utc(first), in_utc(last + DAY)
     mail = table_scan.records(rt, ledger.TABLE, "Reading mail", **ledger.active_between(*period))
@@ -62,6 +58,8 @@ def write_report(
     sums.add_checks(
         totals, table_scan.records(rt, contact_store.TABLE, "Reading checks", **checked)
     )
+    totals.damaged = len(rt.damaged)
+    totals.warnings += findings.warnings(rt)
     write_page(totals, context, out, letters)
     return totals
 
@@ -69,9 +67,15 @@ def write_report(
 def write_csv(
     totals: Totals, inputs: Iterable[AuditInput], context: AuditContext, out: Path
 ) -> None:
-    with files.new_csv(out / CSV, Line._fields) as add:
+    with (
+        files.new_csv(out / CSV, Line._fields) as add_term,
+        files.new_csv(out / FAULTS_CSV, FaultLine._fields) as add_fault,
+    ):
         for line in sums.audited(totals, inputs, context):
-            add(line)
+            if isinstance(line, Line):
+                add_term(line)
+            else:
+                add_fault(line)
 
 
 def write_page(
@@ -91,6 +95,11 @@ def write_page(
         labels=labels,
         plural=plural,
         verdicts=verdicts,
+        findings=findings.of(totals),
+        step_groups=_step_groups(totals),
+        mail_sum=_mail_sum(totals),
+        customers=sorted(totals.customers, key=lambda entry: _by_name(entry[0])),
+        most_named=sums.NAMED,
         bounced=sum(totals.results["not_reminded", outcome] for outcome in UNDELIVERED),
         mail=charts.columns(totals.mail, totals.first, through, _MAIL),
         reasons=charts.bars({labels.label(why): count for why, count in not_sent.items()}),
@@ -108,6 +117,7 @@ def write_page(
         letters=None if letters is None else shown,
         frames=FRAMES,
         csv=CSV,
+        faults_csv=FAULTS_CSV,
     )
     with files.new_file(out / PAGE) as file:
         file.write(page)
@@ -137,9 +147,48 @@ def as_json(totals: Totals) -> dict[str, Any]:
         "ahead": by_day(totals.ahead),
         "flagged": {name: totals.flagged[name] for name in totals.lists},
         "listed": {
-            name: [line._asdict() for line, _ in rows] for name, rows in totals.lists.items()
+            name: [line._asdict() | {"cause": cause} for line, cause in rows]
+            for name, rows in totals.lists.items()
+        },
+        "faults": {fault: totals.faults[fault] for fault in get_args(Fault)},
+        "other_mail_overdue": totals.other_overdue,
+        "damaged": totals.damaged,
+        "warnings": totals.warnings,
+        "sent": {
+            "mails": sums.mails_sent(totals),
+            "reminders": totals.sent_by_kind["reminder"],
         },
     }
+
+
+def _by_name(line: Line) -> tuple[str, str, date]:
+    return (line.name or line.email).casefold(), line.id, line.expires_on
+
+
+def _step_groups(totals: Totals) -> list[tuple[str, int]]:
+    """Rows that add up to all steps of the period's terms."""
+
+    def count(outcomes: Iterable[StepResult]) -> int:
+        return sum(totals.steps[outcome] for outcome in outcomes)
+
+    return [
+        ("Sent, and did not bounce", count(REACHED)),
+        ("Sent, and bounced", count(UNDELIVERED)),
+        ("Still to come", count(AHEAD)),
+        ("Did not go, or will not", totals.steps.total() - count(_NO_REASON)),
+    ]
+
+
+def _mail_sum(totals: Totals) -> list[tuple[str, int]]:
+    """Rows that lead from the reminders of the period's terms to the mails sent in the period."""
+    own, sent = totals.lateness.total(), totals.sent_by_kind
+    rows = [
+        ("Less those sent outside the period", -totals.sent_outside),
+        ("Reminders of other terms", sent["reminder"] - (own - totals.sent_outside)),
+        ("Your application's mails", sent["api"]),
+        ("Sign-up confirmations", sent["signup"]),
+    ]
+    return [("Reminders sent for these terms", own), *(row for row in rows if row[1])]
 
 
 def _renewals(totals: Totals) -> list[charts.Bar]:

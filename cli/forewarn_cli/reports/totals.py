@@ -2,16 +2,17 @@
 
 import bisect
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from forewarn.domain.audit import (
     REACHED,
     UNDELIVERED,
     AuditContext,
     AuditInput,
+    StepOutcome,
     StepResult,
     TermAudit,
     TermResult,
@@ -20,12 +21,17 @@ from forewarn.domain.audit import (
     summarise,
 )
 from forewarn.domain.contact import Contact
+from forewarn.domain.faults import Fault, faults_of
+from forewarn.domain.health import OVERDUE_SECONDS
 from forewarn.domain.local_time import DAY
-from forewarn.domain.message import HELD, Message
+from forewarn.domain.message import Message, kind_of, overdue_seconds
+from forewarn.domain.reminders import days_left, over_at
+from forewarn_cli.output.formatting import plural
 from forewarn_cli.output.labels import label, step_name
 from forewarn_cli.reports.prices import PER_CHECK
 
-LISTED = 100  # rows of each list on the page; the CSV has them all
+LISTED = 100  # rows of each list on the page; the CSV files have them all
+NAMED = 1000  # up to this many terms, the page shows every customer
 DAYS_AHEAD = 30
 LATENESS = {
     "Within 2 minutes": timedelta(minutes=2),
@@ -34,11 +40,6 @@ LATENESS = {
     "2 to 24 hours": DAY,
     "Over a day": timedelta.max,
 }
-_LISTS: dict[str, tuple[StepResult, ...]] = {
-    "missed": ("missed",),
-    "held": HELD,
-    "too_late": ("too_late",),
-}  # by any step's outcome
 _MAIL_GROUPS: dict[StepResult, str] = {
     **dict.fromkeys(REACHED, "delivered"),
     **dict.fromkeys(UNDELIVERED, "bounced"),
@@ -64,6 +65,21 @@ class Line(NamedTuple):
     steps: str  # such as "7:delivered 1:upcoming"
     closed_by: str
     cannot_reach: StepResult | Literal[""]
+    move: str  # why the expiry moved to another term: renewal, extension or refund
+
+
+class FaultLine(NamedTuple):
+    """One step that went wrong: a row of the second CSV."""
+
+    fault: Fault
+    expires_on: date
+    id: str
+    email: str
+    name: str
+    plan: str
+    days_before: int
+    outcome: StepResult
+    at: datetime  # when it went; or else when it will, or would have
 
 
 @dataclass
@@ -81,30 +97,64 @@ class Totals:
     mail: Counter[tuple[date, str]] = field(default_factory=Counter)
     checks: Counter[tuple[date, str]] = field(default_factory=Counter)  # by verdict
     check_dollars: float = 0
+    sent_by_kind: Counter[str] = field(default_factory=Counter)  # in the period, like `mail`
+    sent_outside: int = 0  # the reminders among `steps` that went before or after the period
+    faults: Counter[Fault] = field(default_factory=Counter)  # steps
+    other_overdue: int = 0  # API and sign-up mail
+    damaged: int = 0  # items that could not be read
+    warnings: list[str] = field(default_factory=list)  # of the stack as it is now
+    customers: list[tuple[Line, Sequence[StepOutcome]]] = field(default_factory=list)
     flagged: Counter[str] = field(default_factory=Counter)  # terms, by the list that they are on
     lists: dict[str, list[tuple[Line, str]]] = field(  # the first to expire, each with the cause
-        default_factory=lambda: {name: [] for name in (*_LISTS, "unreachable")}
+        default_factory=lambda: {name: [] for name in (*get_args(Fault), "unreachable")}
     )
 
 
-def audited(totals: Totals, inputs: Iterable[AuditInput], context: AuditContext) -> Iterator[Line]:
-    """The line of each term that ends in the period, as it is added to the totals."""
+def is_needed(totals: Totals, now: datetime, audit: TermAudit) -> bool:
+    """Whether the term ends in the period, or has a step in it or in the days ahead."""
+    spans = [(totals.first, totals.last)]
+    if not audit.closed_by:
+        spans.append((now.date(), now.date() + DAYS_AHEAD * DAY))
+    return _in_period(totals, audit.term.last_day) or any(
+        step.day - DAY <= last and first <= step.closes_at.date()
+        for step in audit.term.steps
+        for first, last in spans
+    )
+
+
+def audited(
+    totals: Totals, inputs: Iterable[AuditInput], context: AuditContext
+) -> Iterator[Line | FaultLine]:
+    """The rows of both CSV files, as they are added to the totals."""
     until = context.now.date() + DAYS_AHEAD * DAY
     for given in inputs:
         for audit in audit_terms(given, context):
             for step in audit.steps:
                 if step.opens_at and step.at.date() < until:
                     totals.ahead[step.at.date(), "barred" if step.blocked else "goes"] += 1
-            if totals.first <= audit.term.last_day <= totals.last:
-                _add_steps(totals, audit)
-                yield _add_line(totals, audit, _line(audit, context))
+            ends_in_period = _in_period(totals, audit.term.last_day)
+            if ends_in_period:
+                yield _add_term(totals, audit, context)
+            # A notice that fails 45 days ahead must be known now, not as its term ends.
+            faults = [
+                (fault, step)
+                for fault, step in faults_of(audit, given.contact, context)
+                if ends_in_period or _in_period(totals, step.at.date())
+            ]
+            if faults:
+                yield from _add_faults(totals, audit, faults, context)
 
 
 def add_mail(totals: Totals, messages: Iterable[Message], now: datetime) -> None:
     for message in messages:
-        moment = message.sent_at or message.owed_at
-        if totals.first <= moment.date() <= totals.last and moment <= now:
-            totals.mail[moment.date(), _MAIL_GROUPS.get(outcome_of(message), "skipped")] += 1
+        moment, kind = message.sent_at or message.owed_at, kind_of(message)
+        if not _in_period(totals, moment.date()) or moment > now:
+            continue
+        totals.mail[moment.date(), _MAIL_GROUPS.get(outcome_of(message), "skipped")] += 1
+        if message.sent_at:
+            totals.sent_by_kind[kind] += 1
+        if kind != "reminder" and overdue_seconds([message], now) >= OVERDUE_SECONDS:
+            totals.other_overdue += 1
 
 
 def add_checks(totals: Totals, contacts: Iterable[Contact]) -> None:
@@ -128,15 +178,30 @@ def mails_sent(totals: Totals) -> int:
     )
 
 
-def _add_steps(totals: Totals, audit: TermAudit) -> None:
+def _in_period(totals: Totals, day: date) -> bool:
+    return totals.first <= day <= totals.last
+
+
+def _add_term(totals: Totals, audit: TermAudit, context: AuditContext) -> Line:
     for step in audit.steps:
         totals.steps[step.outcome] += 1
         if step.late_by is not None:
             totals.lateness[next(name for name, top in LATENESS.items() if step.late_by < top)] += 1
+            totals.sent_outside += not _in_period(totals, step.at.date())
     reached = [step for step in audit.steps if step.outcome in REACHED]
     totals.reached.update(step.days_before for step in reached)
-    if reached and audit.closed_by == "renewed":
+    if reached and audit.move == "renewal":
         totals.renewed_after[max(reached, key=lambda step: step.at).days_before] += 1
+
+    line = _line(audit, context)
+    totals.results[line.verdict, line.outcome] += 1
+    if totals.results.total() <= NAMED:
+        totals.customers.append((line, audit.steps))
+    else:
+        totals.customers.clear()
+    if line.cannot_reach:
+        _add_to_list(totals, "unreachable", line, label(line.cannot_reach))
+    return line
 
 
 def _line(audit: TermAudit, context: AuditContext) -> Line:
@@ -146,7 +211,7 @@ def _line(audit: TermAudit, context: AuditContext) -> Line:
     latest = max(sent, key=lambda step: step.at, default=None)
     undelivered = latest.outcome if latest and latest.outcome in UNDELIVERED else None
     # A block of today says nothing about a term that was reminded and is over.
-    is_settled = audit.term.ends_at <= context.now and outcome in REACHED
+    is_settled = over_at(audit.term) <= context.now and outcome in REACHED
     cause = None if audit.closed_by or is_settled else audit.block_reason or undelivered
     return Line(
         audit.term.last_day,
@@ -160,18 +225,39 @@ def _line(audit: TermAudit, context: AuditContext) -> Line:
         " ".join(f"{step.days_before}:{step.outcome}" for step in audit.steps),
         audit.closed_by or "",
         cause or "",
+        audit.move or "",
     )
 
 
-def _add_line(totals: Totals, audit: TermAudit, line: Line) -> Line:
-    totals.results[line.verdict, line.outcome] += 1
-    causes = {"unreachable": label(line.cannot_reach)} if line.cannot_reach else {}
-    for name, outcomes in _LISTS.items():
-        for step in (step for step in audit.steps if step.outcome in outcomes):
-            what = f": {label(step.outcome)}" if len(outcomes) > 1 else ""
-            causes[name] = step_name(step.days_before) + what
-    for name, cause in causes.items():
-        totals.flagged[name] += 1
-        bisect.insort(totals.lists[name], (line, cause), key=lambda entry: entry[0][:2])
-        del totals.lists[name][LISTED:]
-    return line
+def _add_faults(
+    totals: Totals,
+    audit: TermAudit,
+    faults: Sequence[tuple[Fault, StepOutcome]],
+    context: AuditContext,
+) -> Iterator[FaultLine]:
+    line = _line(audit, context)
+    causes: dict[Fault, list[str]] = {}
+    for fault, step in faults:
+        totals.faults[fault] += 1
+        causes.setdefault(fault, []).append(_cause(audit, fault, step))
+        who = (line.expires_on, line.id, line.email, line.name, line.plan)
+        outcome = step.blocked or step.outcome
+        yield FaultLine(fault, *who, step.days_before, outcome, step.at.replace(microsecond=0))
+    for fault, texts in causes.items():
+        _add_to_list(totals, fault, line, "; ".join(texts))
+
+
+def _cause(audit: TermAudit, fault: Fault, step: StepOutcome) -> str:
+    name = step_name(step.days_before)
+    if fault == "notice_late":
+        left = plural(days_left(audit.term, step.at), "day")
+        return f"{name}: went with {left} left, not {audit.term.min_notice_days}"
+    if step.outcome == fault:
+        return name
+    return f"{name}: {label(step.blocked or step.outcome)}"
+
+
+def _add_to_list(totals: Totals, name: str, line: Line, cause: str) -> None:
+    totals.flagged[name] += 1
+    bisect.insort(totals.lists[name], (line, cause), key=lambda entry: entry[0][:2])
+    del totals.lists[name][LISTED:]

@@ -1,0 +1,144 @@
+"""The inbox, the report and the proof, driven in headless Chromium.
+
+Set SCREENSHOTS to a folder to keep a picture of each page.
+"""
+
+import os
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver import Keys
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+
+from forewarn.wiring import now
+from forewarn_cli.local.fakes import wire
+from tests.browser.test_pages import LOOPBACK_ONLY, SWITCHES, installed
+from tests.commands.driving import command
+from tests.support import content_folder, forewarn, letters, link_in, queue_mail, run, subscribe
+
+pytestmark = pytest.mark.browser
+
+LOOKS = {"desktop": (1100, "light"), "phone": (320, "light"), "dark-phone": (390, "dark")}
+STEPS = {"days_before": [7, 3], "required": [7], "min_notice_days": 6}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    options.binary_location = installed("chromium", "chromium-browser", "google-chrome")
+    for switch in (*SWITCHES.split(), LOOPBACK_ONLY):
+        options.add_argument(switch)
+    with webdriver.Chrome(options, webdriver.ChromeService(installed("chromedriver"))) as driver:
+        yield driver
+
+
+def see_every_look(browser, name, check=lambda: None):
+    """The page fits each width, and follows the colour scheme."""
+    for look, (width, scheme) in LOOKS.items():
+        metrics = {"width": width, "height": 1500, "deviceScaleFactor": 1, "mobile": width < 500}
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+        check()
+        assert browser.find_element(By.TAG_NAME, "html").get_property("scrollWidth") <= width
+        ink = browser.find_element(By.TAG_NAME, "body").value_of_css_property("color")
+        assert (int(ink.partition("(")[2].split(",")[0]) > 128) == (scheme == "dark")
+        if folder := os.environ.get("SCREENSHOTS"):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            browser.save_screenshot(f"{folder}/{name}-{look}.png")
+
+
+def until(browser, condition):
+    WebDriverWait(browser, 30, 0.05).until(lambda _: condition())
+
+
+def count(browser, selector):
+    return len(browser.find_elements(By.CSS_SELECTOR, selector))
+
+
+def test_an_owner_goes_to_the_next_mail_reads_all_of_it_and_follows_its_link(start, browser):
+    stack = start(None, reminders={"days_before": [7]})
+    subscribe(stack, expires_at=str(now().date() + timedelta(days=20)), name="Ann")
+    queue_mail(stack, "script", html="<script>top.document.title = 'ran'</script>Hello")
+    browser.get(stack.url)
+    assert browser.title == "Forewarn inbox"
+    browser.find_element(By.CSS_SELECTOR, "[value=mail]").send_keys(Keys.ENTER)
+    until(browser, lambda: count(browser, ".letter") == 2)
+    mail = browser.find_element(By.CSS_SELECTOR, ".letter[open]")
+    assert "Example <billing@example.com>" in mail.text
+
+    def shows_the_footer():
+        script = """const frame = arguments[0], page = frame.contentDocument.documentElement;
+            return page.innerText.includes("Unsubscribe")
+                && page.scrollHeight <= page.clientHeight"""
+        return browser.execute_script(script, mail.find_element(By.TAG_NAME, "iframe"))
+
+    see_every_look(browser, "inbox", lambda: until(browser, shows_the_footer))
+    inbox = browser.current_window_handle
+    mail.find_element(By.CSS_SELECTOR, f"pre [href='{link_in(letters(stack)[-1])}']").click()
+    until(browser, lambda: len(browser.window_handles) == 2)
+    browser.switch_to.window(next(w for w in browser.window_handles if w != inbox))
+    until(browser, lambda: "Unsubscribe" in browser.title)
+    browser.close()
+    browser.switch_to.window(inbox)
+    browser.find_element(By.CSS_SELECTOR, "[value=mail]").click()
+    until(browser, lambda: count(browser, "[role=status]"))
+
+
+def test_a_page_of_another_origin_can_neither_press_nor_frame_the_buttons(start, browser):
+    stack = start(None)
+    page = f"""<iframe src="{stack.url}"></iframe>
+        <form method=post action="{stack.url}/_local/forward"><button name=by value=week>Go"""
+    before = now()
+    with wire.serving(
+        lambda _: wire.Reply(200, {"Content-Type": "text/html"}, page.encode())
+    ) as url:
+        browser.get(url)
+        browser.switch_to.frame(0)
+        assert count(browser, "[value=week]") == 0
+        browser.switch_to.default_content()
+        browser.find_element(By.TAG_NAME, "button").click()
+        until(browser, lambda: "another origin" in browser.page_source)
+    assert now() < before + timedelta(days=1)
+
+
+def test_a_simulations_report_leads_from_a_name_to_its_mail_and_from_a_chart_to_values(
+    browser, tmp_path
+):
+    file, out = tmp_path / "in.csv", tmp_path / "out"
+    rows = ["zoe@example.com,Zoë Quist,2027-06-28", "bounce@example.com,Bo,2027-06-29"]
+    file.write_text("\n".join(["email,name,expires_at", *rows]), "utf-8")
+    content = content_folder(tmp_path / "content", reminders=STEPS)[0]
+    forewarn(
+        "simulate", file, "--start", "2027-06-20", "--days", 8, "--content", content, "--out", out
+    )
+    browser.get((out / "report.html").as_uri())
+
+    tables = browser.find_elements(By.CSS_SELECTOR, ".plot + details")
+    assert len(tables) == count(browser, ".plot") > 1
+    for table in tables:
+        table.find_element(By.TAG_NAME, "summary").send_keys(Keys.ENTER)
+    assert "Day Delivered Bounced Skipped\n2027-06-21 1 0 0" in tables[0].text
+    for bars in browser.find_elements(By.CSS_SELECTOR, ".bars"):
+        assert (bars.aria_role, bool(bars.accessible_name)) == ("table", True)
+    browser.execute_script("scrollTo(0, 0)")
+    see_every_look(browser, "report")
+
+    row = browser.find_element(By.XPATH, "//*[@id='customers']//tr[contains(., 'Zoë Quist')]")
+    assert "7 days before (notice): Delivered 21 Jun 2027, 09:00" in row.text
+    row.find_element(By.LINK_TEXT, "Read").click()
+    assert "Zoë Quist" in browser.find_element(By.CSS_SELECTOR, ".letter[open] pre").text
+    see_every_look(browser, "report-customer")
+
+
+def test_a_proof_shows_the_notice_at_every_width(start, browser, tmp_path):
+    stack = start(reminders=STEPS)
+    subscribe(stack, name="Ann", amount="120.00", currency="USD", interval="year", auto_renew=True)
+    run(stack, "06-28 00:00")
+    command(stack, "proof", "ann", "--out", tmp_path / "proof")
+    browser.get((tmp_path / "proof/proof.html").as_uri())
+    assert "$120" in browser.find_element(By.TAG_NAME, "pre").text
+    see_every_look(browser, "proof")
