@@ -39,6 +39,7 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "See what happens": {
         "status": status.status,
         "show": status.show,
+        "proof": people.proof,
         "report": reports.report,
         "forecast": reports.forecast,
     },

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, time
 from zoneinfo import ZoneInfo
 
 from forewarn_cli.local.fakes import aws
+from tests.faults.copies import notices_without_copy
 from tests.faults.story import DAY, HOUR, NOTICES, START, STEPS
 
 # Mail must have gone once it has had this long: a retry waits four hours at most.
@@ -52,6 +53,7 @@ def judge(stack, story):
     if stack.last_scan["UnknownHeld"] != in_doubt:
         found.unaccounted.append(("the alarm's count", stack.last_scan["UnknownHeld"], in_doubt))
     found.wrong += _wrong_checks(stack, story)
+    found.unaccounted += notices_without_copy(stack)
     return found
 
 

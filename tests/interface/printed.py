@@ -26,7 +26,9 @@ refused,no address,2027-06-23,Ray,Pro,true
 
 
 def offered(folder):
-    content = support.content_folder(folder / "content", reminders={"days_before": [3]})
+    content = support.content_folder(
+        folder / "content", reminders={"days_before": [3]}, delivery={"keep_copies": True}
+    )
     rows = folder / "rows.csv"
     rows.write_text(ROWS, "utf-8")
     with patch.object(Template, "render", autospec=True, side_effect=Template.render) as render:
@@ -137,6 +139,8 @@ def reading(stack, folder):
     yield from printed("doctor", "--wait", 0, stack=stack)
     yield from printed("forecast", stack=stack)
     yield from printed("export", "ann@example.com", stack=stack)
+    yield from printed("proof", "ann@example.com", "--out", folder / "proof", stack=stack)
+    yield from written("proof", folder / "proof")
     for command in ("report", "export"):
         yield from printed(command, "--out", folder / command, stack=stack)
         yield from written(command, folder / command)

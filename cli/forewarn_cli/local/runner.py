@@ -15,6 +15,7 @@ from forewarn_cli.local.template import Source
 
 MINUTE = timedelta(minutes=1)
 LONGEST_GAP = timedelta(minutes=16)
+MOST_WAKES = 200  # so that a search for the next mail ends, even while mail cannot move
 PAUSED_GAP = timedelta(hours=6)  # nobody resumes a simulation that the reputation guard has paused
 
 
@@ -23,12 +24,21 @@ def run_until(stack: Stack, end: datetime, on_tick: Callable[[], object] = lambd
     with stack.lock:
         drain(stack)
         while (wake := _next_wake(stack)) and wake[0] <= end:
-            stack.move_clock(wake[0])
-            if wake[1]:
-                scan(stack)
-            drain(stack)
+            _wake(stack, *wake)
             on_tick()
         stack.move_clock(end)
+
+
+def run_to_next_mail(stack: Stack) -> bool:
+    """Run until SES has taken another mail. False if nothing more is due, or none came for long."""
+    with stack.lock:
+        drain(stack)
+        sent = len(stack.ses.mail)
+        for _ in range(MOST_WAKES):
+            if len(stack.ses.mail) > sent or not (wake := _next_wake(stack)):
+                break
+            _wake(stack, *wake)
+        return len(stack.ses.mail) > sent
 
 
 def keep_running(stack: Stack) -> None:
@@ -95,6 +105,13 @@ def poll_stream(stack: Stack, function: str, stream: Stream) -> int:
 def _streams(stack: Stack) -> list[tuple[str, Stream]]:
     functions = (f for f in template.functions().values() if f.name not in stack.down)
     return [(f.name, stack.aws.streams[source.table]) for f in functions for source in f.streams]
+
+
+def _wake(stack: Stack, moment: datetime, is_scan: bool) -> None:
+    stack.move_clock(moment)
+    if is_scan:
+        scan(stack)
+    drain(stack)
 
 
 def _sources(stack: Stack) -> list[tuple[str, Source]]:

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from forewarn.adapters import codec, contact_store, ledger, subscription_store, table
+from forewarn.adapters import codec, contact_store, copy_store, ledger, subscription_store, table
 from forewarn.adapters.codec import Item
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Table
@@ -24,7 +24,8 @@ REMEDIES = {
 
 def damaged_table(rt: Runtime, key: str) -> str:
     """The variable of the table in which that key's item is damaged."""
-    others = (kind for kind in (ledger.BODIES, ledger.REQUESTS) if key.startswith(kind.prefix))
+    beside: list[Table[Any]] = [ledger.BODIES, ledger.REQUESTS, copy_store.TABLE]
+    others = (kind for kind in beside if key.startswith(kind.prefix))
     kinds: list[Table[Any]] = [
         subscription_store.TABLE,
         contact_store.TABLE,

@@ -1,7 +1,7 @@
 """An operator's decisions on failed and unknown mail, and the dead letters that they settle."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from forewarn.adapters import ledger, queues, ses_events, table
 from forewarn.adapters.ledger import Part
@@ -68,14 +68,22 @@ def decide(rt: Runtime, chosen: list[Message], resend: bool) -> int:
 
 
 def tidy_dead_letters(rt: Runtime, discard_unreadable: bool) -> dict[str, int]:
+    def is_done(queue: Queue, job: Job) -> bool:
+        settled = _settle(rt, queue, job)
+        return discard_unreadable if settled is None else settled
+
+    return sweep_dead_letters(rt, is_done)
+
+
+def sweep_dead_letters(rt: Runtime, is_done: Callable[[Queue, Job], bool]) -> dict[str, int]:
+    """Delete those that are done with, and leave the others in their queues."""
     counts: Counter[str] = Counter(dead_letters_cleared=0, dead_letters_kept=0)
     sqs = rt.client("sqs")
     for queue in ("send_dead", "validate_dead", "feedback_dead"):
         url, kept = queues.url(rt, queue), {}
         try:
             for job, handle in _everything_in(rt, queue):
-                settled = _settle(rt, queue, job)
-                if settled or (settled is None and discard_unreadable):
+                if is_done(queue, job):
                     sqs.delete_message(QueueUrl=url, ReceiptHandle=handle)
                     counts["dead_letters_cleared"] += 1
                 else:

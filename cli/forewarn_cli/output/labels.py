@@ -47,6 +47,7 @@ OUTCOMES: dict[StepResult, str] = {
     "ends_at_midnight": "Ends as this step's day begins",
     "not_known_in_time": "Stored after its time had passed",
     "rules_changed": "Rules changed after its time had passed",
+    "extended": "Expiry was extended first",
     "date_changed": "Expiry was moved earlier, as by a refund",
     "no_steps": "Its plan has no reminders",
     # There is no record.

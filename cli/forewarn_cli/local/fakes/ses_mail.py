@@ -2,11 +2,10 @@
 
 import re
 from datetime import datetime
-from email import policy
-from email.header import Header
-from email.message import EmailMessage
-from email.utils import format_datetime, getaddresses
+from email.utils import getaddresses
 from typing import Any
+
+from forewarn_cli.output import mime
 
 _TAG = re.compile(r"[A-Za-z0-9_-]{1,256}")
 _HEADER_NAME = re.compile(r"[!-9;-~]{1,126}")
@@ -55,31 +54,11 @@ def address_in(mailbox: str) -> str:
 
 
 def headers_of(request: dict[str, Any], ses_id: str, at: datetime) -> dict[str, str]:
-    simple = request["Content"]["Simple"]
-    subject = simple["Subject"]["Data"]
-    if not subject.isascii():
-        subject = Header(subject, "utf-8").encode(linesep="\r\n")
-    headers = {
-        "From": request["FromEmailAddress"],
-        "To": request["Destination"]["ToAddresses"][0],
-        "Reply-To": ", ".join(request.get("ReplyToAddresses", [])),
-        "Subject": subject,
-        "Date": format_datetime(at),
-        "Message-ID": f"<{ses_id}@email.amazonses.com>",
-        **{header["Name"]: header["Value"] for header in simple.get("Headers", [])},
-    }
-    return {name: value for name, value in headers.items() if value}
+    return mime.headers_of(request, at, f"<{ses_id}@email.amazonses.com>")
 
 
 def eml(request: dict[str, Any], ses_id: str, at: datetime) -> bytes:
-    parts = request["Content"]["Simple"]["Body"]
-    body = EmailMessage(policy.SMTP)
-    body.set_content(parts.get("Text", {}).get("Data", ""), cte="quoted-printable")
-    if "Html" in parts:
-        body.add_alternative(parts["Html"]["Data"], "html", cte="quoted-printable")
-    # Written as they were given: the email package would fold and encode a long link.
-    head = "".join(f"{name}: {text}\r\n" for name, text in headers_of(request, ses_id, at).items())
-    return head.encode() + body.as_bytes()
+    return mime.eml(request, headers_of(request, ses_id, at))
 
 
 def _is_mailbox(text: str) -> bool:

@@ -62,6 +62,7 @@ def _decode_moment(value: Item) -> date:
 _NULL = {"NULL": True}
 _SCALARS: dict[object, Codec] = {
     str: (lambda v: {"S": v}, lambda a: a["S"]),
+    bytes: (lambda v: {"B": v}, lambda a: a["B"]),
     bool: (lambda v: {"BOOL": v}, lambda a: a["BOOL"]),
     int: (lambda v: {"N": str(v)}, lambda a: int(a["N"])),
     float: (lambda v: {"N": f"{v:.6f}"}, lambda a: float(a["N"])),

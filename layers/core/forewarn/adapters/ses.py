@@ -41,7 +41,7 @@ _THROTTLES = ("TooManyRequestsException", "ThrottlingException", "LimitExceededE
 def send(rt: Runtime, mail: Mail, key: str, attempt: int) -> SendOutcome:
     """Make one request. Never raises."""
     try:
-        reply = rt.client("sesv2").send_email(**_request(rt, mail, key, attempt))
+        reply = rt.client("sesv2").send_email(**request_for(rt, mail, key, attempt))
     except errors.ClientError as error:
         return _classify(error)
     except errors.ParamValidationError as error:
@@ -108,7 +108,7 @@ def _classify(error: errors.ClientError) -> SendOutcome:
     return SendOutcome("refused", detail, "account")
 
 
-def _request(rt: Runtime, mail: Mail, key: str, attempt: int) -> dict[str, Any]:
+def request_for(rt: Runtime, mail: Mail, key: str, attempt: int) -> dict[str, Any]:
     headers = {"Auto-Submitted": "auto-generated"}
     if mail.unsubscribe_url:
         headers["List-Unsubscribe"] = f"<{mail.unsubscribe_url}>"

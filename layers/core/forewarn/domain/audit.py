@@ -6,7 +6,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
-from typing import Literal, get_args
+from typing import Literal
 
 from forewarn.domain import planning, reminders
 from forewarn.domain.contact import Contact
@@ -30,21 +30,17 @@ from forewarn.domain.values import in_utc
 
 ClosedBy = Literal["renewed", "date_changed", "ended"]
 Unrecorded = Literal["upcoming", "due", "rules_changed", "no_record", "aged_out", "missed"]
-StepResult = Literal[State, EventName, SkipReason, NotOwed, ClosedBy, Unrecorded, "no_steps"]
+StepResult = Literal[
+    State, EventName, SkipReason, NotOwed, ClosedBy, Unrecorded, "extended", "no_steps"
+]
 TermResult = Literal["reminded", "ahead", "not_reminded", "held", "missed"]
 
 REACHED: tuple[StepResult, ...] = ("opened", "delivered", "complained", "sent")
 UNDELIVERED: tuple[StepResult, ...] = ("bounced", "soft_bounced", "rejected")
 AHEAD: tuple[StepResult, ...] = ("sending", "pending", "due", "upcoming")
 
-# A notice with one of these outcomes was not needed, or cannot be judged.
-_EXCUSED: tuple[StepResult, ...] = (
-    *get_args(ClosedBy),
-    "already_reminded",
-    "no_longer_owed",
-    "no_record",
-    "aged_out",
-)
+# The ledger says "renewed" of any move to another term.
+_MOVED: dict[Move | None, StepResult] = {"extension": "extended", "refund": "date_changed"}
 
 # The first of these that a message has is its outcome. A hard bounce can follow a delivery; a soft
 # bounce with a delivery is an out-of-office reply.
@@ -73,6 +69,7 @@ class AuditInput:
     contact: Contact
     records: Mapping[str, Message]  # by key; may hold those of other subscriptions too
     leads: Collection[int] = ()  # steps to seek besides those of the settings
+    terms: Sequence["TermAudit"] | None = None  # of `terms_of`, if only some are wanted
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +98,7 @@ class TermAudit:
 
 def audit_terms(given: AuditInput, context: AuditContext) -> Iterator[TermAudit]:
     """Every term that the subscription remembers, the current one last."""
-    for audit in terms_of(given.record, context.settings):
+    for audit in terms_of(given.record, context.settings) if given.terms is None else given.terms:
         if not audit.closed_by:
             blocked = likely_block_reason(
                 audit.record, False, given.contact, context.settings, context.now
@@ -158,18 +155,6 @@ def summarise(audit: TermAudit) -> tuple[TermResult, StepResult]:
     return "not_reminded", (recorded or outcomes)[-1]
 
 
-def notice_fault(audit: TermAudit) -> tuple[StepOutcome, Literal["late", "not_sent"]] | None:
-    """The term's first notice that was late or could not go."""
-    last_of_each = {step.days_before: step for step in audit.steps if step.notice}
-    for step in last_of_each.values():
-        if step.outcome in REACHED:
-            if reminders.days_left(audit.term, step.at) < (audit.term.min_notice_days or 0):
-                return step, "late"
-        elif step.blocked or step.outcome not in (*AHEAD, *_EXCUSED):
-            return step, "not_sent"
-    return None
-
-
 def _when_running(record: SubscriptionRecord, number: int) -> SubscriptionRecord:
     past, earlier = record.past_terms[number], record.past_terms[:number]
     reminded_at = record.subscription.last_reminded_at
@@ -214,6 +199,8 @@ def _step_outcomes(
         else:
             outcomes = [_unrecorded(audit, step, records, context)] if step else []
         for outcome in outcomes:
+            if outcome.outcome == "renewed" and audit.move in _MOVED:
+                outcome = replace(outcome, outcome=_MOVED[audit.move])
             yield _with_reader(outcome, bool(step and step.required), audit, given, context)
 
 

@@ -59,6 +59,7 @@ class Delivery:
     retention_days: int = 400
     max_per_second: float | None = None
     max_per_day: int | None = None
+    keep_copies: bool = False  # of every reminder; notices are always kept
 
 
 @dataclass(frozen=True)
@@ -227,6 +228,7 @@ SECTIONS: dict[str, tuple[Callable[..., Any], list[str], dict[str, values.Parser
         {
             "on_unknown": values.one_of("hold", "resend"),
             "track_opens": values.parse_flag,
+            "keep_copies": values.parse_flag,
             "retention_days": values.whole_number(1, 36500),
             "max_per_second": _rate,
             "max_per_day": values.whole_number(1, 10**9),

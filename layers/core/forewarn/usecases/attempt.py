@@ -11,6 +11,7 @@ from forewarn.domain import message as messages
 from forewarn.domain.errors import TryLater
 from forewarn.domain.mail import Mail
 from forewarn.domain.message import Message, SendOutcome
+from forewarn.usecases import copies
 from forewarn.usecases.carriers import tell_members
 from forewarn.usecases.guards import weigh_rejection
 
@@ -44,6 +45,8 @@ def attempt(
         if not mail or not claimed:
             raise TryLater("the message is not this worker's to send")
         latest = claimed.after
+        if refusal := copies.keep(rt, latest, mail):
+            return refusal
         if rt.deadline - rt.now() < CALL_TIME:  # DynamoDB was slow
             return SendOutcome("refused", "no time was left to hear SES's answer", "time")
         return ses.send(rt, mail, message.key, message.attempt)
@@ -56,6 +59,7 @@ def attempt(
         outcome = weigh_rejection(rt, message, outcome)
     if latest.state == "pending":  # a replay: the record has moved on since it was read
         latest = ledger.get(rt, message.key) or message
+    copies.discard_if_refused(rt, message, mail, outcome)  # before the ledger moves on
     on_unknown = rt.settings.delivery.on_unknown
     settled = ledger.change(
         rt, latest, lambda m: messages.settle(m, message, outcome, rt.now(), on_unknown)

@@ -26,14 +26,16 @@ class PersonData:
 
 def gather(rt: Runtime, address: str, known: SubscriptionRecord | None = None) -> PersonData:
     """`known` is one of the address's subscriptions, which the index may not list yet."""
-    by_id = known or subscription_store.get(rt, address)
+    by_id = known or subscription_store.get_many(rt, [address]).get(address)
     found = filter(None, [*subscription_store.of_address(rt, address), by_id])
     own = {one.subscription.id: one for one in found if one.subscription.email == address}
     messages = {m.key: m for m in ledger.of_address(rt, address) if m.to == address}
-    messages |= ledger.get_reminders(rt, (key for one in own.values() for key in _keys(rt, one)))
+    messages |= ledger.get_reminders(
+        rt, (key for one in own.values() for key in reminder_keys(rt, one))
+    )
     return PersonData(
         address,
-        contact_store.get(rt, address),
+        contact_store.get_many(rt, [address])[address],
         [own[name] for name in sorted(own)],
         sorted(messages.values(), key=lambda message: (message.owed_at, message.key)),
     )
@@ -44,7 +46,7 @@ def audit_input(person: PersonData, record: SubscriptionRecord) -> AuditInput:
     return AuditInput(record, person.contact, {m.key: m for m in person.messages}, leads)
 
 
-def _keys(rt: Runtime, record: SubscriptionRecord) -> Iterator[str]:
+def reminder_keys(rt: Runtime, record: SubscriptionRecord) -> Iterator[str]:
     """Those of mail to an earlier address too, which the index does not list."""
     unlisted = {name_of(term) for term in record.past_terms if term.planned is None}
     for audit in terms_of(record, rt.settings):
