@@ -18,6 +18,7 @@ from forewarn.domain.message import Message, may_have_gone
 from forewarn.domain.subscription import SubscriptionRecord
 from forewarn.domain.terms import MAX_PAST_TERMS
 from forewarn.usecases.lookup import PersonData, gather, reminder_keys
+from forewarn_cli.operations.export import with_carriers
 from forewarn_cli.operations.repair import repair
 from forewarn_cli.stack import table_scan
 
@@ -33,8 +34,8 @@ def find(rt: Runtime, address: str, scan: bool = False) -> PersonData:
     if scan:
         ids = {record.subscription.id for record in (*person.subscriptions, *deleted)}
         everything = table_scan.records(rt, ledger.TABLE, "Reading messages")
-        found |= {m.key: m for m in everything if m.subscription_id in ids}
-    return replace(person, messages=list(found.values()))
+        found |= {m.key: m for m in everything if ids & {m.subscription_id, *m.subscription_ids}}
+    return replace(person, messages=with_carriers(rt, found.values()))
 
 
 def may_have_older_mail(person: PersonData) -> bool:
@@ -86,7 +87,8 @@ def _deleted_subscriptions(rt: Runtime, person: PersonData) -> list[Subscription
 
 
 def _is_personal(message: Message) -> bool:
-    return bool(message.to or message.subscription_id or message.caller_id or message.ses_id)
+    ids = (message.subscription_id, *message.subscription_ids, message.caller_id, message.ses_id)
+    return bool(message.to) or any(ids)
 
 
 def _remove(rt: Runtime, person: PersonData) -> Counter[str]:

@@ -12,6 +12,7 @@ from forewarn.adapters.table import Table
 from forewarn.domain.copies import Copy
 from forewarn.domain.errors import BadInput
 from forewarn.domain.mail import Body
+from forewarn.domain.message import Message
 from forewarn.domain.subscription import as_json
 from forewarn.usecases.lookup import PersonData
 from forewarn_cli.operations.show import contact_json, record_json
@@ -41,14 +42,22 @@ def everything(rt: Runtime) -> Parts:
     }
 
 
+def with_carriers(rt: Runtime, messages: Iterable[Message]) -> list[Message]:
+    """The messages and their combined mails, which may have gone to an earlier address."""
+    found = {message.key: message for message in messages}
+    missing = sorted({m.carrier for m in found.values() if m.carrier} - found.keys())
+    return [*found.values(), *table.get_many(rt, ledger.TABLE, missing).values()]
+
+
 def one_person(rt: Runtime, person: PersonData) -> Parts:
+    messages = with_carriers(rt, person.messages)
     bodies = table.get_many(rt, ledger.BODIES, (m.key for m in person.messages))
     return {
         "subscriptions": [as_json(record.subscription) for record in person.subscriptions],
         "contacts": [contact_json(person.contact, rt.now())] if person.contact.revision else [],
-        "messages": list(map(record_json, person.messages)),
+        "messages": list(map(record_json, messages)),
         "bodies": [_body_json(key, body) for key, body in bodies.items()],
-        "copies": list(map(_copy_json, copy_store.of_messages(rt, person.messages))),
+        "copies": list(map(_copy_json, copy_store.of_messages(rt, messages))),
     }
 
 

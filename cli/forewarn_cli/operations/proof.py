@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from forewarn.adapters import copy_store, subscription_store
+from forewarn.adapters import copy_store, ledger, subscription_store, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import message as messages
 from forewarn.domain import reminders
@@ -15,7 +15,9 @@ from forewarn.domain.copies import Copy, is_proof
 from forewarn.domain.errors import BadInput
 from forewarn.domain.local_time import local_day
 from forewarn.domain.message import Message
+from forewarn.domain.subscription import SubscriptionRecord
 from forewarn.usecases import lookup
+from forewarn_cli.operations.export import with_carriers
 from forewarn_cli.output import files, labels, mime, pages
 from forewarn_cli.output.captured import CapturedMail, from_request
 from forewarn_cli.output.formatting import plural
@@ -57,21 +59,17 @@ def gather(rt: Runtime, name: str) -> Proof:
     """An id gives only the mail of that subscription, or that one mail."""
     person, message = lookup.find(rt, name)
     name = name.strip()
-    chosen = {message.key: message} if message else {}
+    chosen = [message] if message else []
     if person:
         ids = {record.subscription.id for record in person.subscriptions} - {person.address}
-        chosen |= {
-            m.key: m for m in person.messages if name not in ids or m.subscription_id == name
-        }
-    mails = sorted(chosen.values(), key=lambda m: (m.sent_at or m.claimed_at or m.owed_at, m.key))
-    copies = copy_store.of_messages(rt, mails)
-    entries = []
-    for number, mail in enumerate(mails, 1):
-        own = [copy for copy in copies if copy.message == mail.key and is_proof(copy, mail)]
-        subjects = [_subject(rt, mail, mail.subscription_id)] if mail.subscription_id else []
-        kept = [_kept(copy, number, len(own) > 1) for copy in own]
-        entries.append(Entry(mail, messages.may_have_gone(mail), subjects, kept))
-    return Proof(name, entries)
+        for one in person.messages:
+            if name not in ids or name in (one.subscription_id, *one.subscription_ids):
+                chosen.append(one)
+    mails = sorted(
+        filter(_is_a_mail, with_carriers(rt, chosen)),
+        key=lambda mail: (mail.sent_at or mail.claimed_at or mail.owed_at, mail.key),
+    )
+    return Proof(name, [_entry(rt, mail, number) for number, mail in enumerate(mails, 1)])
 
 
 def write(rt: Runtime, proof: Proof, out: Path) -> None:
@@ -117,23 +115,46 @@ def entry_json(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _subject(rt: Runtime, reminder: Message, name: str) -> Subject:
-    record = subscription_store.get_many(rt, [name]).get(name)
+def _is_a_mail(message: Message) -> bool:
+    """Not a reminder in a combined mail, nor a combined mail that certainly was given up."""
+    if message.reason == "regrouped":
+        return message.was_unknown
+    return message.carrier is None
+
+
+def _entry(rt: Runtime, mail: Message, number: int) -> Entry:
+    members = table.get_many(rt, ledger.TABLE, mail.members)
+    # A member has a copy of its own if it was tried alone, in doubt, before it was combined.
+    tried = {mail.key: mail} | {k: m for k, m in members.items() if m.carrier == mail.key}
+    stored = copy_store.of_messages(rt, tried.values())
+    copies = [copy for copy in stored if is_proof(copy, tried[copy.message])]
+    named = [members[key] for key in mail.members if key in members] or [mail]
+    records = subscription_store.get_many(rt, filter(None, (m.subscription_id for m in named)))
+    return Entry(
+        mail,
+        messages.may_have_gone(mail),
+        [_subject(rt, mail, m, records.get(m.subscription_id)) for m in named if m.subscription_id],
+        [_kept(copy, f"{number:03}-{n}") for n, copy in enumerate(copies, 1)],
+    )
+
+
+def _subject(
+    rt: Runtime, mail: Message, reminder: Message, record: SubscriptionRecord | None
+) -> Subject:
     zone = ZoneInfo(rt.settings.reminders.timezone)
     if record:
         zone = reminders.zone_of(record.subscription, rt.settings.reminders)
-    named, went_at = messages.named_date(reminder), reminder.sent_at or reminder.claimed_at
-    if named and went_at and messages.may_have_gone(reminder):
+    named, went_at = messages.named_date(reminder), mail.sent_at or mail.claimed_at
+    if named and went_at and messages.may_have_gone(mail):
         return Subject(reminder, zone, (named - local_day(went_at, zone)).days)
     return Subject(reminder, zone, None)
 
 
-def _kept(copy: Copy, number: int, is_one_of_several: bool) -> KeptMail:
+def _kept(copy: Copy, number: str) -> KeptMail:
     request = copy_store.request_in(copy)
     headers = mime.headers_of(request, copy.made_at)
-    attempt = f"-attempt-{copy.attempt}" if is_one_of_several else ""
     return KeptMail(
-        f"{number:03}-{copy.made_at:%Y%m%d-%H%M}{attempt}.eml",
+        f"{number}-{copy.made_at:%Y%m%d-%H%M}.eml",
         from_request(request, headers, copy.made_at, copy.message),
         mime.eml(request, headers),
     )

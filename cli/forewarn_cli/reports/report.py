@@ -185,6 +185,7 @@ def _mail_sum(totals: Totals) -> list[tuple[str, int]]:
     rows = [
         ("Less those sent outside the period", -totals.sent_outside),
         ("Reminders of other terms", sent["reminder"] - (own - totals.sent_outside)),
+        ("Less those that shared another's mail", sums.mails_sent(totals) - sent.total()),
         ("Your application's mails", sent["api"]),
         ("Sign-up confirmations", sent["signup"]),
     ]

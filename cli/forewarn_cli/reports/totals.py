@@ -24,7 +24,7 @@ from forewarn.domain.contact import Contact
 from forewarn.domain.faults import Fault, faults_of
 from forewarn.domain.health import OVERDUE_SECONDS
 from forewarn.domain.local_time import DAY
-from forewarn.domain.message import Message, kind_of, overdue_seconds
+from forewarn.domain.message import Message, is_carrier, kind_of, overdue_seconds
 from forewarn.domain.reminders import days_left, over_at
 from forewarn_cli.output.formatting import plural
 from forewarn_cli.output.labels import label, step_name
@@ -97,7 +97,7 @@ class Totals:
     mail: Counter[tuple[date, str]] = field(default_factory=Counter)
     checks: Counter[tuple[date, str]] = field(default_factory=Counter)  # by verdict
     check_dollars: float = 0
-    sent_by_kind: Counter[str] = field(default_factory=Counter)  # in the period, like `mail`
+    sent_by_kind: Counter[str] = field(default_factory=Counter)  # a combined mail as its reminders
     sent_outside: int = 0  # the reminders among `steps` that went before or after the period
     faults: Counter[Fault] = field(default_factory=Counter)  # steps
     other_overdue: int = 0  # API and sign-up mail
@@ -150,9 +150,10 @@ def add_mail(totals: Totals, messages: Iterable[Message], now: datetime) -> None
         moment, kind = message.sent_at or message.owed_at, kind_of(message)
         if not _in_period(totals, moment.date()) or moment > now:
             continue
-        totals.mail[moment.date(), _MAIL_GROUPS.get(outcome_of(message), "skipped")] += 1
-        if message.sent_at:
+        if message.sent_at and not is_carrier(message):
             totals.sent_by_kind[kind] += 1
+        if not message.carrier and message.reason != "regrouped":  # else another record is its mail
+            totals.mail[moment.date(), _MAIL_GROUPS.get(outcome_of(message), "skipped")] += 1
         if kind != "reminder" and overdue_seconds([message], now) >= OVERDUE_SECONDS:
             totals.other_overdue += 1
 
