@@ -1,5 +1,6 @@
 """Finding a second stack as `sam deploy --config-env` does."""
 
+import re
 import tomllib
 
 import pytest
@@ -39,7 +40,7 @@ def test_an_environment_cannot_be_given_with_a_local_stack():
     assert (ran.code, "cannot be given with" in ran.err) == (2, True)
 
 
-def test_the_shipped_staging_stack_has_its_own_name_and_artifacts():
+def test_the_shipped_staging_stack_has_its_own_name_and_artifacts_and_mails_no_customer():
     config = tomllib.loads((ROOT / "samconfig.toml").read_text("utf-8"))
     live, staging = (
         config[name]["global"]["parameters"] | config[name]["deploy"]["parameters"]
@@ -47,3 +48,4 @@ def test_the_shipped_staging_stack_has_its_own_name_and_artifacts():
     )
     assert staging["stack_name"] != live["stack_name"]
     assert staging["s3_prefix"] != live.get("s3_prefix")
+    assert re.search(r'OnlyMailTo="?[^ "]*@', staging["parameter_overrides"])

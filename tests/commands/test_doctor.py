@@ -190,6 +190,18 @@ def test_lambdas_limit_must_hold_the_ceiling_of_every_queue(ready):
     assert "unsubscribes" in fix and "request-service-quota-increase" in fix
 
 
+def test_a_paused_kind_of_mail_is_named(ready):
+    stack = ready()
+    answer(stack, "pause", "--only", "signups")
+    assert "sign-ups is paused" in faults(stack, "--wait", 0, code=0)["switch", "warn"]["text"]
+
+
+def test_a_staging_stack_is_told_whom_it_mails_and_nothing_else(ready):
+    found = faults(ready(parameters={"OnlyMailTo": "@example.org"}), code=0)
+    assert list(found) == [("switch", "warn")]
+    assert "only @example.org" in found["switch", "warn"]["text"]
+
+
 def test_a_broken_template_and_undeployed_settings_are_found(ready, tmp_path):
     stack = ready()
     broken = content_folder(tmp_path / "a", {"en/reminder.txt": "Hello\n{{ nmae }}"})[0]

@@ -102,6 +102,16 @@ def scan(stack):
     eventually(partial(is_idle, stack), "the queues to empty")
 
 
+def scan_until(stack, mails):
+    """Scan until the account has sent so many mails."""
+
+    def enough():
+        scan(stack)
+        return len(emulator.mail(stack.aws)) >= mails
+
+    eventually(enough, f"{mails} mails")
+
+
 def is_idle(stack):
     counts = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]
     read = partial(stack.aws.client("sqs").get_queue_attributes, AttributeNames=counts)

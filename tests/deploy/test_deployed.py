@@ -1,6 +1,6 @@
 """Two stacks in one emulated account, deployed by SAM and run by the command.
 
-The tests tell one story, in order. Both stacks hold the same people; only one is resumed.
+The tests tell one story, in order. Both stacks hold the same people; the second may mail only one.
 """
 
 import re
@@ -12,7 +12,17 @@ from tests.deploy import people
 from tests.deploy.emulator import logs, mail, subjects
 from tests.deploy.processes import eventually
 from tests.deploy.sam import REGION
-from tests.deploy.stacks import api, deploy, forewarn, invoke, parts, run_sam, scan, unsubscribe
+from tests.deploy.stacks import (
+    api,
+    deploy,
+    forewarn,
+    invoke,
+    parts,
+    run_sam,
+    scan,
+    scan_until,
+    unsubscribe,
+)
 from tests.test_events import sample
 
 PEOPLE = [  # address, days left, confirmed, locale, status
@@ -39,7 +49,8 @@ def live(aws, project):
 @pytest.fixture(scope="module")
 def staging(aws, project):
     settings = {"reminders": {"timezone": people.ZONE}}
-    return deploy(aws, project, "Architecture=x86_64", config_env="staging", **settings)
+    parameters = ["Architecture=x86_64", "OnlyMailTo=jana@example.com"]
+    return deploy(aws, project, *parameters, config_env="staging", **settings)
 
 
 def test_the_two_stacks_share_no_resource(live, staging):
@@ -98,6 +109,14 @@ def test_every_function_ran_and_logged_no_error_and_no_address(aws, live):
     for lines in map(logs(aws).get, groups):
         assert lines
         assert [line for line in lines if re.search(r"ERROR|Traceback|@\S*example", line)] == []
+
+
+def test_the_staging_stack_mails_only_whom_it_may(aws, staging):
+    before = subjects(aws)
+    forewarn(staging, "resume", "--yes")
+    scan_until(staging, len(before) + 1)
+    scan(staging)
+    assert subjects(aws) == sorted([*before, REMINDERS[1]])
 
 
 def test_the_emulator_does_enforce_the_roles(aws, staging):

@@ -14,9 +14,9 @@ import pytest
 
 from tests.deploy import people
 from tests.deploy.emulator import logs, mail, subjects
-from tests.deploy.processes import eventually, output_of
+from tests.deploy.processes import output_of
 from tests.deploy.sam import ROOT
-from tests.deploy.stacks import api, build, deploy, forewarn, parts, scan, unsubscribe
+from tests.deploy.stacks import api, build, deploy, forewarn, parts, scan, scan_until, unsubscribe
 
 RELEASE = "d97678b"
 SLOW_CLOCK = "\n\ndef now():\n    return datetime.now(UTC) - timedelta(days=2)\n"
@@ -77,14 +77,6 @@ def used(release, aws):
 @pytest.fixture(scope="module")
 def upgraded(used, aws, project):
     return deploy(aws, project, **SETTINGS)
-
-
-def scan_until(stack, mails):
-    def enough():
-        scan(stack)
-        return len(mail(stack.aws)) >= mails
-
-    eventually(enough, f"{mails} mails")
 
 
 def first_mail_to(aws, address):

@@ -26,6 +26,7 @@ def examine(rt: Runtime, wait_seconds: int, consent: Consent) -> Iterator[Findin
         "identity": identity.identity,
         "dmarc": identity.dmarc,
         "scan": stack.scan,
+        "switch": stack.switch,
         "alarms": stack.alarms,
         "concurrency": stack.concurrency,
         "validator": partial(validator, consent=consent),

@@ -7,11 +7,12 @@ from urllib.parse import urlsplit
 from forewarn.adapters import control_store
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import health
-from forewarn.domain.control import BY_HAND, Heartbeat, SendingState, stopped_by
+from forewarn.domain.control import BY_HAND, Heartbeat, SendingState, StopCause, stopped_by
 from forewarn.domain.errors import BadContent
+from forewarn.domain.settings import with_parameters
 from forewarn_cli.doctor.finding import Finding
 from forewarn_cli.output.formatting import format_time
-from forewarn_cli.output.labels import STOPS
+from forewarn_cli.output.labels import KIND_NAMES, STOPS
 from forewarn_cli.stack.content_check import checked_settings
 from forewarn_cli.stack.content_gaps import gaps
 
@@ -27,12 +28,24 @@ def scan(rt: Runtime) -> Iterator[Finding]:
         yield Finding("scan", "fail", text, fix)
     else:
         yield Finding("scan", "ok", "The scan is running.")
-    if stop := stopped_by(control_store.get(rt, SendingState), rt.now()):
-        text = f"Sending is {STOPS[stop]}."
-        if stop in BY_HAND:
-            yield Finding("switch", "warn", text)
-        else:
-            yield Finding("switch", "fail", text, "See docs/runbook.md#sending-stopped")
+
+
+def switch(rt: Runtime) -> Iterator[Finding]:
+    """Says nothing if all mail may go."""
+    state = control_store.get(rt, SendingState)
+    if stop := stopped_by(state, rt.now()):
+        yield _stopped(stop, f"Sending is {STOPS[stop]}.")
+    for kind, kind_stop in state.stopped.items():
+        yield _stopped(kind_stop.by, f"Sending of {KIND_NAMES[kind]} is {STOPS[kind_stop.by]}.")
+    if allowed := rt.settings.only_mail_to:
+        text = f"This stack mails only {', '.join(allowed)}."
+        yield Finding("switch", "warn", text, "Unless it is for staging, empty OnlyMailTo.")
+
+
+def _stopped(cause: StopCause, text: str) -> Finding:
+    if cause in BY_HAND:
+        return Finding("switch", "warn", text)
+    return Finding("switch", "fail", text, "See docs/runbook.md#sending-stopped")
 
 
 def alarms(rt: Runtime) -> Iterator[Finding]:
@@ -77,7 +90,7 @@ def concurrency(rt: Runtime) -> Iterator[Finding]:
 def content(rt: Runtime) -> Iterator[Finding]:
     folder = rt.content[0]
     try:
-        on_disk = checked_settings(rt.content)
+        on_disk = with_parameters(checked_settings(rt.content), rt.names)
     except BadContent as error:
         yield Finding("content", "fail", str(error), "Fix it, then try `forewarn preview`.")
         return
