@@ -6,6 +6,7 @@ from forewarn.adapters import ledger, queues, subscription_store, table
 from forewarn.domain.mail import Body
 from forewarn_cli.local import runner
 from forewarn_cli.local.fakes import aws, ses
+from forewarn_cli.local.fakes.wire import aws_error
 from forewarn_cli.operations import erase as erasing
 from tests.commands.driving import HOSTILE, answer, command, dump, report_rows, steps
 from tests.faults.copies import stored_copies
@@ -223,6 +224,13 @@ def test_erase_names_anothers_unsent_mail_that_holds_the_address(stack, field):
     assert (erased["complete"], "message 'bob'" in erased["remains"][0]) == (False, True)
     run(stack, "06-22 00:00")
     assert (erase(stack)["complete"], traces(stack), recipients(stack)) == (True, [], ["bob"])
+
+
+def test_erase_says_so_if_it_may_not_read_the_dead_letters(stack, monkeypatch):
+    subscribe(stack, "zelda")
+    real, refusal = aws.answer, aws_error(403, "AccessDenied", "not authorized")
+    monkeypatch.setattr(aws, "answer", lambda *call: refusal if "SQS" in call[1] else real(*call))
+    assert ("AccessDenied" in erase(stack, code=1)["remains"][0], traces(stack)) == (True, [])
 
 
 def test_erase_names_the_settings_if_they_hold_the_address(start):

@@ -4,6 +4,7 @@ import csv
 
 import pytest
 
+from forewarn import wiring
 from tests.commands.driving import answer, command
 from tests.commands.test_report import NOTICES, audit, parsed
 from tests.support import queue_mail, run, subscribe
@@ -96,3 +97,17 @@ def test_a_notice_that_bounced_is_listed_at_once_and_until_it_has_gone_again(sta
     subscribe(stack, "ann", "2027-08-19")
     run(stack, "06-22 00:00")
     audit(stack, tmp_path)
+
+
+def test_past_monthly_terms_owe_no_notice_of_the_yearly_plan_that_followed(start, tmp_path):
+    stack = start(reminders={"days_before": [3]})
+    yearly = "when = { interval = 'year' }\ndays_before = [45]\nrequired = [45]"
+    with (stack.rt.content[0] / "forewarn.toml").open("a") as file:
+        file.write(f"[[reminders.rules]]\n{yearly}\n")
+    wiring.reset_caches()
+    for expiry in ("2027-06-25", "2027-07-25"):
+        subscribe(stack, expires_at=expiry, interval="month")
+        run(stack, f"{expiry} 12:00")
+    subscribe(stack, expires_at="2028-07-25", interval="year")
+    found = audit(stack, tmp_path)
+    assert (found["verdicts"]["reminded"], found["steps"]["term_too_short"]) == (2, 1)

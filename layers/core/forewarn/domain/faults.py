@@ -59,6 +59,8 @@ def _step_fault(
 def _notice_fault(audit: TermAudit, step: StepOutcome) -> Fault | None:
     if not step.notice:
         return None
+    if audit.closed_by and not step.message and step.outcome != "missed":
+        return None  # judged by today's plan, which that term may not have had
     if step.outcome in REACHED:
         is_late = reminders.days_left(audit.term, step.at) < (audit.term.min_notice_days or 0)
         return "notice_late" if is_late else None
