@@ -36,7 +36,7 @@ def by_day(forecast, key):
 
 
 def awkward_row(rng, number):
-    expiry = START + timedelta(minutes=rng.randrange(-1440, 18 * 1440, 30))
+    expiry = START + timedelta(minutes=rng.randrange(-3 * 1440, 18 * 1440, 30))
     earlier = [None, None, None, (expiry - timedelta(days=rng.randrange(9))).date().isoformat()]
     return {
         "id": f"S{number}",
@@ -48,17 +48,31 @@ def awkward_row(rng, number):
         "confirmed": rng.random() < 0.5,
         "started_at": rng.choice(earlier),
         "last_reminded_at": rng.choice(earlier),
+        "interval": rng.choice(["month", "year", None]),
+        "auto_renew": rng.random() < 0.4,
+        "trial": rng.random() < 0.2,
     }
 
 
-@pytest.mark.parametrize(("seed", "check_days"), [(1, 30), (2, 2)])
-def test_a_files_forecast_agrees_exactly_with_its_simulation(tmp_path, seed, check_days):
+REMINDERS = {
+    "days_before": [3, 0],
+    "days_after": [1, 4],
+    "plans": {"annual": {"days_before": [7, 2, 1]}},
+    "rules": [
+        {"when": {"trial": True}, "days_before": [2], "days_after": []},
+        {"when": {"interval": "year"}, "days_before": [6, 5], "required": [5]},
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("seed", "check_days", "combine"), [(1, 30, False), (2, 2, False), (3, 30, True)]
+)
+def test_a_files_forecast_agrees_exactly_with_its_simulation(tmp_path, seed, check_days, combine):
     rng = random.Random(seed)
     file = write_rows(tmp_path / "in.jsonl", [awkward_row(rng, n) for n in range(30)])
-    content = content_folder(tmp_path / "content", validation={"days_before": check_days})[0]
-    settings = (content / "forewarn.toml").read_text()
-    steps = "[3, 0]\nplans.annual.days_before = [7, 2, 1]"
-    (content / "forewarn.toml").write_text(settings.replace("[30, 7, 3, 1]", steps))
+    reminders, validation = REMINDERS | {"combine": combine}, {"days_before": check_days}
+    content = content_folder(tmp_path / "content", reminders=reminders, validation=validation)[0]
     options = ["--days", 9, "--content", content]
 
     forecast = of_file(file, *options)
