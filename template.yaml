@@ -648,6 +648,10 @@ Resources:
                 Action: ["dynamodb:DeleteItem"]
                 Resource: [!GetAtt SubscriptionsTable.Arn, !GetAtt MessagesTable.Arn]
               - Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
+                Resource: !GetAtt ControlTable.Arn
+                Condition: { "ForAllValues:StringEquals": { "dynamodb:LeadingKeys": [sources] } }
+              - Effect: Allow
                 Action: ["sqs:SendMessage"]
                 Resource: !GetAtt UrgentQueue.Arn
 
@@ -1149,6 +1153,21 @@ Resources:
       Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
       MetricName: StackFaults
       Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  SourceSilentAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A source has delivered nothing for its max_silence_hours. See docs/runbook.md#source-silent
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: SilentSources
+      Statistic: Maximum
       Period: 900
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold

@@ -22,6 +22,7 @@ from tests.table_source import owners_table
 
 def test_every_metric_is_published_when_its_cause_occurs(start):
     settings = {"delivery": {"on_unknown": "resend"}, "validation": {"provider": "zerobounce"}}
+    settings["sources.nightly"] = {"max_silence_hours": 1}
     stack = start(**settings, **owners_table.SETTINGS)
     owners_table.put(stack, "unreadable", validUntil="soon")
 

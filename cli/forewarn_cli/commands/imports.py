@@ -1,7 +1,7 @@
 """`forewarn read` and `forewarn import`."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
@@ -9,10 +9,11 @@ from typing import Annotated
 
 import typer
 
-from forewarn.adapters.runtime import batched
+from forewarn.adapters.runtime import Runtime, batched
+from forewarn.usecases.sources import note_write
 from forewarn_cli.commands.flags import JsonOption, YesOption
 from forewarn_cli.commands.rows import require_rows, watched, write_all
-from forewarn_cli.importing import carry_out, plan_import, preview
+from forewarn_cli.importing import Plan, carry_out, plan_import, preview
 from forewarn_cli.importing.duplicates import find_duplicates, keyed_by
 from forewarn_cli.importing.planning import large_cuts
 from forewarn_cli.output import terminal
@@ -87,26 +88,49 @@ def import_file(
             plan = held.enter_context(plan_import(rt, rows, end_missing, options.latest_term))
         _print(json, describe(reading, tally))
         require_rows(tally.good)
-        has_status = "status" not in reading.defaulted
-        duplicates = find_duplicates(rt, plan)
-        is_mass_change = bool(large_cuts(plan)) or duplicates.is_mass_change
-        _print(json, preview.describe_plan(plan, duplicates, has_status))
-        written = 0
-        if dry_run:
-            _print(json, ["This was a dry run: nothing was written."])
-        elif not plan.size:
-            _print(json, ["Nothing to write."])
-        else:
-            _ask(is_mass_change and not allow_cuts, yes)
-            written = write_all(carry_out(rt, plan), plan.size)
-            _print(json, preview.describe_counts("Done", plan.counts))
-    if json:
-        terminal.print_json(
-            summary_as_json(reading, tally)
-            | {name: plan.counts[name] for name in preview.COUNTS}
-            | {"written": written, "dry_run": dry_run, "mass_change": is_mass_change}
+        done = settle(
+            rt,
+            plan,
+            carry_out(rt, plan),
+            has_status="status" not in reading.defaulted,
+            dry_run=dry_run,
+            allow_cuts=allow_cuts,
+            yes=yes,
+            json=json,
         )
+    if json:
+        terminal.print_json(summary_as_json(reading, tally) | done)
     raise typer.Exit(1 if tally.refused else 0)
+
+
+def settle(
+    rt: Runtime,
+    plan: Plan,
+    writes: Generator[bool, None, None],
+    *,
+    has_status: bool = True,
+    dry_run: bool,
+    allow_cuts: bool,
+    yes: bool,
+    json: bool,
+) -> dict[str, int]:
+    """Show the plan, ask, and make its writes. Returns the figures for --json."""
+    duplicates = find_duplicates(rt, plan)
+    is_mass_change = bool(large_cuts(plan)) or duplicates.is_mass_change
+    _print(json, preview.describe_plan(plan, duplicates, has_status))
+    written = 0
+    if dry_run:
+        _print(json, ["This was a dry run: nothing was written."])
+    elif not plan.size:
+        _print(json, ["Nothing to write."])
+    else:
+        _ask(is_mass_change and not allow_cuts, yes)
+        written = write_all(writes, plan.size)
+        _print(json, preview.describe_counts("Done", plan.counts))
+    if not dry_run:
+        note_write(rt, *plan.sources)
+    counts = {name: plan.counts[name] for name in preview.COUNTS}
+    return counts | {"written": written, "dry_run": dry_run, "mass_change": is_mass_change}
 
 
 def _ask(is_doubtful: bool, yes: bool) -> None:

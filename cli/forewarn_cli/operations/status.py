@@ -10,6 +10,7 @@ from forewarn.usecases.health import COUNT_UP_TO
 from forewarn_cli.output import terminal
 from forewarn_cli.output.formatting import format_duration, format_time, plural
 from forewarn_cli.output.labels import KIND_FLAGS, KIND_NAMES, STOPS
+from forewarn_cli.output.sources import describe_age
 
 
 def describe_problem(problem: Problem, health: Health) -> dict[str, str]:
@@ -21,6 +22,7 @@ def describe_problem(problem: Problem, health: Health) -> dict[str, str]:
     stopped = " and ".join(KIND_NAMES[kind] for kind in guard_stopped(health)) or "sending"
     keys = "".join(f" {key!r}" for key in health.damaged[:3])
     faults = "".join(f": {fault}" for fault in health.faults[:1])
+    silent = "; ".join(f"{s.name!r} {describe_age(s)}" for s in health.sources if s.silent)
     texts: dict[Problem, tuple[str, str]] = {  # the runbook's section, and the sentence
         "stopped": ("sending-stopped", f"A guard has stopped {stopped}."),
         "scan_silent": ("scan-not-running", f"No scan has finished in {silence}."),
@@ -42,6 +44,7 @@ def describe_problem(problem: Problem, health: Health) -> dict[str, str]:
             "The month's check budget is spent, so unchecked mail waits.",
         ),
         "no_quota": ("backlog", "SES's daily quota for this account is 0, so all mail waits."),
+        "source_silent": ("source-silent", f"A source has stopped: {silent}."),
         "reputation": ("reputation", f"All mail together has {health.reputation_risk}."),
         "damaged": ("damaged-items", f"Stored items cannot be read{keys and ', such as'}{keys}."),
         "unreadable_rows": (
@@ -90,6 +93,8 @@ def describe(health: Health) -> Iterator[tuple[str, str]]:
             f"{KIND_NAMES[kind]}: paused by {who}; `forewarn resume --only {KIND_FLAGS[kind]}`",
         )
     yield "Scan", _scan(health)
+    for source in health.sources:
+        yield "Source", f"{source.name}: {describe_age(source)}"
     yield "Backlog", _backlog(health)
     overdue = health.overdue_seconds
     yield "Lateness", f"up to {format_duration(overdue)}" if overdue else "none"

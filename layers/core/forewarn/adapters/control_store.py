@@ -12,6 +12,7 @@ from forewarn.domain.capacity import Budget, Limits, RateLimiter, Reservation, S
 from forewarn.domain.control import Heartbeat, PlanningState, SendingState, ValidatorHealth
 from forewarn.domain.incidents import Incidents
 from forewarn.domain.reputation import FeedbackStats
+from forewarn.domain.silence import Activity
 from forewarn.domain.unreadable_rows import UnreadableRows
 
 R = TypeVar("R")
@@ -26,6 +27,7 @@ KEYS: dict[type, str] = {
     SesLimits: "account",
     Budget: "budget",
     Incidents: "incidents",
+    Activity: "sources",
     UnreadableRows: "unreadable_rows",
     ValidatorHealth: "validator",
 }

@@ -47,6 +47,7 @@ GAUGES: Mapping[Gauge, str] = {
     "api_stopped": "ApiMailStopped",
     "signup_stopped": "SignupsStopped",
     "reputation_risk": "ReputationAtRisk",
+    "silent_sources": "SilentSources",
 }
 
 

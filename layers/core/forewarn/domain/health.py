@@ -9,6 +9,7 @@ from forewarn.domain.capacity import ahead_limit
 from forewarn.domain.control import BY_HAND, KindStop, StopCause
 from forewarn.domain.message import Kind
 from forewarn.domain.outcomes import Outcome
+from forewarn.domain.silence import SourceAge
 
 Problem = Literal[
     "stopped",
@@ -22,6 +23,7 @@ Problem = Literal[
     "budget_low",
     "budget_spent",
     "no_quota",
+    "source_silent",
     "reputation",
     "damaged",
     "unreadable_rows",
@@ -71,6 +73,7 @@ class Health:
     damaged: Sequence[str]  # the keys of unreadable items at the front of a lane
     unreadable_rows: Sequence[str]  # of the owner's table, lately
     faults: Sequence[str]  # of the stack, for which mail waits
+    sources: Sequence[SourceAge]
     recent: Sequence[Outcome]  # alarmed outcomes of the last 15 minutes
 
 
@@ -85,6 +88,7 @@ def problems(health: Health) -> list[Problem]:
         "dead_letters": dead_letters(health),
         "events_missing": health.events_missing,
         "no_quota": health.quota_per_day == 0,
+        "source_silent": any(source.silent for source in health.sources),
         "reputation": health.reputation_risk,
         "damaged": health.damaged or "damaged" in health.recent,
         "unreadable_rows": health.unreadable_rows,

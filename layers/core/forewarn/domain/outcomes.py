@@ -49,4 +49,5 @@ Gauge = Literal[
     "api_stopped",
     "signup_stopped",
     "reputation_risk",
+    "silent_sources",
 ]

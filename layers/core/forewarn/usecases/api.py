@@ -11,7 +11,7 @@ from forewarn.domain.errors import BadInput, Conflict, NewerItem, NotFound, Unre
 from forewarn.domain.message import Message
 from forewarn.domain.subscription import Subscription, SubscriptionRecord, as_json, parse_given
 from forewarn.domain.values import format_moment
-from forewarn.usecases import queued_mail, upsert
+from forewarn.usecases import queued_mail, sources, upsert
 
 Reply = tuple[int, dict[str, Any]]
 
@@ -21,6 +21,7 @@ def put_subscription(rt: Runtime, subscription_id: str, body: object) -> Reply:
     if given["id"] != subscription_id:
         raise BadInput("id: differs from the id in the path")
     upserted = upsert.upsert(rt, given, complete=True)
+    sources.note_write(rt, upserted.subscription.source)
     if upserted.result == "erased":
         raise Conflict("email: this address was erased, and is not stored until it signs up again")
     if upserted.result != "stale":

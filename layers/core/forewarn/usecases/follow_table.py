@@ -20,6 +20,7 @@ from forewarn.domain.sources import TABLE, Source
 from forewarn.domain.unreadable_rows import UnreadableRow, UnreadableRows, note
 from forewarn.domain.values import digest, quote
 from forewarn.usecases.batch import tally, with_result
+from forewarn.usecases.sources import note_write
 from forewarn.usecases.upsert import upsert
 
 
@@ -45,6 +46,8 @@ def follow_table(
     if read:
         counts["unreadable_row"] = sum(row is not None for row in read.values())
         control_store.change(rt, UnreadableRows, lambda old: note(old, read, rt.now()))
+    if records and not failed:
+        note_write(rt, TABLE)
     return counts, failed[0][0] if failed else None
 
 

@@ -20,6 +20,7 @@ from forewarn.domain.message import KINDS, Kind, Message, overdue_seconds
 from forewarn.domain.reputation import FeedbackStats
 from forewarn.domain.settings import FREE_PROVIDER
 from forewarn.domain.unreadable_rows import UnreadableRows
+from forewarn.usecases.sources import source_ages
 
 COUNT_UP_TO = 100_000  # beyond this, a count is only a lower bound
 
@@ -74,6 +75,7 @@ def read_health(rt: Runtime) -> Health:
         faults=sorted(
             {m.history[-1].note for m in front if m.waiting_for in ("fault", "rejected")}
         ),
+        sources=source_ages(rt),
         recent=incidents.firing(control_store.get(rt, Incidents), now),
     )
 

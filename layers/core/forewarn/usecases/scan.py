@@ -18,6 +18,7 @@ from forewarn.usecases.dispatch import Dispatched, dispatch
 from forewarn.usecases.plan import plan
 from forewarn.usecases.reap import probe_events, reap, resend_unknown
 from forewarn.usecases.replan import replan
+from forewarn.usecases.sources import count_silent
 
 STOP_GAUGES: dict[Kind, Gauge] = {
     "reminder": "reminder_stopped",
@@ -65,6 +66,8 @@ def scan(rt: Runtime) -> tuple[Counter[Outcome], dict[Gauge, float]]:
     gauges |= {STOP_GAUGES[kind]: 1 for kind, stop in state.stopped.items() if is_guard(stop.by)}
     if reputation.risk(reputation.total(stats)):
         gauges["reputation_risk"] = 1
+    if silent := count_silent(rt):
+        gauges["silent_sources"] = silent
     return counts + api.counts + signups.counts + reminders.counts, gauges
 
 
