@@ -49,6 +49,11 @@ Parameters:
     Type: String
     Default: https://api.zerobounce.net
     AllowedValues: [https://api.zerobounce.net, https://api-us.zerobounce.net, https://api-eu.zerobounce.net]
+  StripeSync:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Creates the route, queue and secret for Stripe. See docs/stripe.md
   SourceTableArn:
     Type: String
     Default: ""
@@ -73,6 +78,7 @@ Rules:
         AssertDescription: SourceStreamArn needs SourceTableArn.
 
 Conditions:
+  SyncsStripe: !Equals [!Ref StripeSync, "true"]
   FollowsTable: !And [!Not [!Equals [!Ref SourceTableArn, ""]], !Not [!Equals [!Ref SourceStreamArn, ""]]]
 
 Globals:
@@ -365,6 +371,7 @@ Resources:
       Environment:
         Variables:
           THREADS: "200"
+          STRIPE_QUEUE: !If [SyncsStripe, !Ref StripeQueue, !Ref "AWS::NoValue"]
           API_URL: !Sub "https://${HttpApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}"
       Events:
         Bulk: # a batch is large enough to use the whole rate while another awaits its last answers
@@ -431,6 +438,7 @@ Resources:
                   - !GetAtt ValidateQueue.Arn
                   - !GetAtt UrgentValidateQueue.Arn
                   - !GetAtt SendDeadLetterQueue.Arn
+                  - !If [SyncsStripe, !GetAtt StripeQueue.Arn, !Ref "AWS::NoValue"]
               - Effect: Allow
                 Action: ["secretsmanager:GetSecretValue"]
                 Resource: !Ref LinkSecret
@@ -733,6 +741,7 @@ Resources:
         "GET /confirm/{token}": { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
         "HEAD /confirm/{token}": { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
         "POST /confirm/{token}": { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
+        "POST /webhooks/stripe": !If [SyncsStripe, { ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100 }, !Ref "AWS::NoValue"]
         "GET /{path+}": { ThrottlingRateLimit: 2, ThrottlingBurstLimit: 20 }
 
   # ---- Optional: the owner's table as a source ----
@@ -820,6 +829,219 @@ Resources:
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 900000 # milliseconds
+      TreatMissingData: notBreaching
+
+  # ---- Optional: Stripe as a source ----
+
+  StripeSecret:
+    Type: AWS::SecretsManager::Secret
+    Condition: SyncsStripe
+    Properties:
+      Description: Stripe's key and signing secret. Empty until `forewarn connect stripe` stores them.
+
+  StripeQueue: # thirty tries outlast an outage of six hours
+    Type: AWS::SQS::Queue
+    Condition: SyncsStripe
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 345600
+      VisibilityTimeout: 721
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt StripeDeadLetterQueue.Arn, maxReceiveCount: 30 }
+
+  StripeDeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Condition: SyncsStripe
+    Properties: { SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600 }
+
+  WebhookFunction:
+    Type: AWS::Serverless::Function
+    Condition: SyncsStripe
+    Properties:
+      Description: Checks Stripe's events and queues their ids
+      CodeUri: functions/webhook
+      Role: !GetAtt WebhookRole.Arn
+      LoggingConfig: { LogGroup: !Ref WebhookLogs }
+      Timeout: 15
+      MemorySize: 1024
+      Environment:
+        Variables:
+          THREADS: "1"
+          STRIPE_SECRET: !Ref StripeSecret
+          STRIPE_QUEUE: !Ref StripeQueue
+      Events:
+        PostEvent:
+          Type: HttpApi
+          Properties: { ApiId: !Ref HttpApi, Method: POST, Path: "/webhooks/stripe", Auth: { Authorizer: NONE } }
+
+  WebhookLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: SyncsStripe
+    Properties: { RetentionInDays: !Ref LogRetentionDays }
+
+  WebhookRole:
+    Type: AWS::IAM::Role
+    Condition: SyncsStripe
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }]
+      Policies:
+        - PolicyName: webhook
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt WebhookLogs.Arn
+              - Effect: Allow
+                Action: ["secretsmanager:GetSecretValue"]
+                Resource: !Ref StripeSecret
+              - Effect: Allow
+                Action: ["sqs:SendMessage"]
+                Resource: !GetAtt StripeQueue.Arn
+
+  StripeFunction:
+    Type: AWS::Serverless::Function
+    Condition: SyncsStripe
+    Properties:
+      Description: Fetches subscriptions from Stripe, after an event and before a reminder
+      CodeUri: functions/stripe
+      Role: !GetAtt StripeRole.Arn
+      LoggingConfig: { LogGroup: !Ref StripeLogs }
+      RecursiveLoop: Allow # see SendFunction
+      Timeout: 120
+      MemorySize: 512
+      Environment:
+        Variables:
+          THREADS: "8"
+          STRIPE_URL: https://api.stripe.com
+          STRIPE_SECRET: !Ref StripeSecret
+          STRIPE_QUEUE: !Ref StripeQueue
+          STRIPE_DEAD_LETTER_QUEUE: !Ref StripeDeadLetterQueue
+      Events:
+        Jobs:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt StripeQueue.Arn
+            BatchSize: 25
+            MaximumBatchingWindowInSeconds: 1
+            ScalingConfig: { MaximumConcurrency: 2 } # more would pass Stripe's rate limit
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  StripeLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: SyncsStripe
+    Properties: { RetentionInDays: !Ref LogRetentionDays }
+
+  StripeRole:
+    Type: AWS::IAM::Role
+    Condition: SyncsStripe
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }]
+      Policies:
+        - PolicyName: stripe
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt StripeLogs.Arn
+              - Effect: Allow
+                Action: ["secretsmanager:GetSecretValue"]
+                Resource: !Ref StripeSecret
+              - Effect: Allow
+                Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"]
+                Resource: !GetAtt StripeQueue.Arn
+              - Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
+                Resource: [!GetAtt SubscriptionsTable.Arn, !GetAtt MessagesTable.Arn, !GetAtt ControlTable.Arn]
+              - Effect: Allow
+                Action: ["dynamodb:GetItem"]
+                Resource: !GetAtt ContactsTable.Arn
+              - Effect: Allow
+                Action: ["sqs:SendMessage"]
+                Resource: [!GetAtt SendQueue.Arn, !GetAtt StripeQueue.Arn, !GetAtt StripeDeadLetterQueue.Arn]
+
+  SentWithoutLookAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: SyncsStripe
+    Properties:
+      AlarmDescription: Stripe gave no answer, so reminders went on stored data. See docs/runbook.md#stripe
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: SentWithoutLook
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  StripeUnknownAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: SyncsStripe
+    Properties:
+      AlarmDescription: Stripe does not know a subscription, so it was ended. See docs/runbook.md#stripe
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: Forewarn
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      MetricName: StripeUnknown
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  StripeDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: SyncsStripe
+    Properties:
+      AlarmDescription: A change in Stripe could not be fetched. See docs/runbook.md#stripe
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: AWS/SQS
+      Dimensions: [{ Name: QueueName, Value: !GetAtt StripeDeadLetterQueue.QueueName }]
+      MetricName: ApproximateNumberOfMessagesVisible
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  StripeCrashesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: SyncsStripe
+    Properties:
+      AlarmDescription: The Stripe function crashed or timed out. See docs/runbook.md#workers-failing
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: AWS/Lambda
+      Dimensions: [{ Name: FunctionName, Value: !Ref StripeFunction }]
+      MetricName: Errors
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  StripeThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: SyncsStripe
+    Properties:
+      AlarmDescription: Lambda has throttled the Stripe function for 15 minutes. See docs/runbook.md#workers-failing
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: AWS/Lambda
+      Dimensions: [{ Name: FunctionName, Value: !Ref StripeFunction }]
+      MetricName: Throttles
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
       TreatMissingData: notBreaching
 
   # ---- SES's events, by way of SNS to the feedback queue ----
@@ -1337,5 +1559,9 @@ Outputs:
   ConfigurationSet: { Value: !Ref ConfigurationSet }
   LinkSecret: { Value: !Ref LinkSecret }
   ValidatorSecret: { Value: !Ref ValidatorSecret }
+  StripeUrl: { Condition: SyncsStripe, Value: https://api.stripe.com }
+  StripeSecret: { Condition: SyncsStripe, Value: !Ref StripeSecret }
+  StripeQueue: { Condition: SyncsStripe, Value: !Ref StripeQueue }
+  StripeDeadLetterQueue: { Condition: SyncsStripe, Value: !Ref StripeDeadLetterQueue }
   AlarmTopic: { Value: !Ref AlarmTopic }
   Dashboard: { Value: !Ref Dashboard }

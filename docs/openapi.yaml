@@ -170,6 +170,19 @@ paths:
         "410": { $ref: "#/components/responses/Expired" }
         "503": { $ref: "#/components/responses/UnavailablePage" }
 
+  /webhooks/stripe:
+    post:
+      summary: Take an event from Stripe. The route exists only with StripeSync.
+      security: []
+      parameters:
+        - { name: Stripe-Signature, in: header, required: true, schema: { type: string } }
+      requestBody:
+        required: true
+        content: { application/json: { schema: { type: object } } }
+      responses:
+        "200": { description: "Queued, or of no concern" }
+        "400": { description: "Not signed by Stripe in the last five minutes, over 1 MB, or not an event" }
+        "503": { description: "Not queued; Stripe sends it again" }
   /{path+}:
     parameters: [{ name: path+, in: path, required: true, schema: { type: string } }]
     get:

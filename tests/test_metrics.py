@@ -8,6 +8,7 @@ from forewarn.domain.message import KINDS
 from forewarn.domain.reputation import Counts, FeedbackStats
 from forewarn_cli.local import runner
 from forewarn_cli.local.fakes import ses
+from tests.stripe import shop
 from tests.support import (
     damage,
     deliver,
@@ -81,7 +82,8 @@ def test_every_metric_is_published_when_its_cause_occurs(start):
     runner.scan(stack)
 
     published = {name for name, total in stack.metrics.items() if total}
-    assert published == {*metrics.COUNTERS.values(), *metrics.GAUGES.values()}
+    declared = {*metrics.COUNTERS.values(), *metrics.GAUGES.values()}
+    assert published == declared - shop.METRICS  # tests/stripe/test_stack.py has those
 
 
 def test_each_log_line_carries_its_invocations_request_id(stack):

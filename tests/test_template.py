@@ -80,6 +80,7 @@ def test_every_queue_outwaits_its_function_and_has_an_alarmed_dead_letter_queue(
 def test_lambdas_own_count_is_alarmed_for_every_function_that_works_a_queue(metric):
     queries = [query for alarm in ALARMS.values() for query in alarm.get("Metrics", [])]
     watched = [query["MetricStat"]["Metric"] for query in queries if "MetricStat" in query]
+    watched += [alarm for alarm in ALARMS.values() if alarm.get("Namespace") == "AWS/Lambda"]
     names = {each["Dimensions"][0]["Value"] for each in watched if each["MetricName"] == metric}
     assert names == {f"{function.name.title()}Function" for function, _ in SOURCES}
 

@@ -7,7 +7,17 @@ from collections.abc import Callable
 
 import typer
 
-from forewarn_cli.commands import control, imports, local, mail, people, reports, status, suppress
+from forewarn_cli.commands import (
+    control,
+    imports,
+    local,
+    mail,
+    people,
+    reports,
+    sources,
+    status,
+    suppress,
+)
 from forewarn_cli.commands.flags import with_groups
 from forewarn_cli.output import terminal
 from forewarn_cli.output.errors import EXPECTED, explain
@@ -23,6 +33,8 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Subscriptions and people": {
         "read": imports.read,
         "import": imports.import_file,
+        "connect": sources.connect_source,
+        "sync": sources.sync,
         "suppress": suppress.suppress,
         "export": people.export,
         "erase": people.erase,

@@ -13,10 +13,12 @@ from tests.api.contract import OPERATIONS, SPEC, checked, last_link, mark_erased
 from tests.support import queue_mail, run
 
 SCHEMAS = SPEC["components"]["schemas"]
-(GATEWAY,) = template.resources("Serverless::HttpApi").values()
+with template.with_parameters(template.EVERYTHING_ON):
+    (GATEWAY,) = template.resources("Serverless::HttpApi").values()
+    FUNCTIONS = template.resources("Serverless::Function").values()
 EVENTS = {
     f"{event['Properties']['Method']} {event['Properties']['Path']}": event["Properties"]
-    for function in template.resources("Serverless::Function").values()
+    for function in FUNCTIONS
     for event in function["Events"].values()
     if event["Type"] in ("HttpApi", "Api")
 }
@@ -38,12 +40,11 @@ def test_no_v1_route_is_open():
         assert event["ApiId"] == "HttpApi"  # without one, SAM would make a second, open API
         is_open = event.get("Auth", {}).get("Authorizer", "AWS_IAM") != "AWS_IAM"
         assert is_open == (route not in ROUTES) == (OPERATIONS[route].get("security") == []), route
-    functions = template.resources("Serverless::Function").values()
-    assert [function for function in functions if "FunctionUrlConfig" in function] == []
+    assert [function for function in FUNCTIONS if "FunctionUrlConfig" in function] == []
 
 
 def test_every_public_route_has_a_throttle_of_its_own():
-    assert GATEWAY["RouteSettings"].keys() == set(template.functions()["links"].routes)
+    assert GATEWAY["RouteSettings"].keys() == EVENTS.keys() - ROUTES.keys()
     usual = GATEWAY["DefaultRouteSettings"]["ThrottlingRateLimit"]
     assert all(0 < own["ThrottlingRateLimit"] < usual for own in GATEWAY["RouteSettings"].values())
 
@@ -113,4 +114,5 @@ def test_the_handlers_give_every_answer_that_the_file_describes(stack):
         ask(*request)
     ask_pages(unsubscribe, confirm)
 
-    assert seen == {(route, status) for route, o in OPERATIONS.items() for status in o["responses"]}
+    described = {(route, status) for route, o in OPERATIONS.items() for status in o["responses"]}
+    assert seen == {pair for pair in described if "/webhooks/" not in pair[0]}  # see tests/stripe

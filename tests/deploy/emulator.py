@@ -9,10 +9,12 @@ from pathlib import Path
 
 import yaml
 
-from forewarn_cli.local.fakes import dns
+from forewarn_cli.local.fakes import dns, stripe, wire
 from forewarn_cli.stack.connection import local_session
 from tests.deploy.processes import background, eventually, free_port, get_json
 from tests.deploy.sam import LAMBDA_PYTHON, environment
+
+REAL_STRIPE = "https://api.stripe.com"
 
 
 @dataclass(frozen=True)
@@ -21,16 +23,23 @@ class Account:
     dns_server: str
     folder: Path
     client: Callable  # a boto3 client, by service
+    stripe: stripe.Stripe
+    stripe_url: str
 
 
 @contextmanager
 def account(folder):
     """An empty account, but for the sender's verified domain."""
-    with serving(folder) as url, dns.serving(dns.Dns()) as dns_server:
+    fake = stripe.Stripe()
+    with (
+        serving(folder) as url,
+        dns.serving(dns.Dns()) as dns_server,
+        wire.serving(partial(stripe.answer, fake)) as stripe_url,
+    ):
         keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
         client = cache(partial(local_session().client, endpoint_url=url, **keys))
         client("sesv2").create_email_identity(EmailIdentity="example.com")
-        yield Account(url, dns_server, folder, client)
+        yield Account(url, dns_server, folder, client, fake, stripe_url)
 
 
 def mail(aws):
@@ -84,9 +93,9 @@ def serving(folder):
         yield url
 
 
-def adapted(template_path, **variables):
+def adapted(template_path, stripe_url, **variables):
     """The path of a copy of a built template, changed only where ministack differs from AWS."""
-    template = yaml.safe_load(template_path.read_text("utf-8"))
+    template = yaml.safe_load(template_path.read_text("utf-8").replace(REAL_STRIPE, stripe_url))
     template["Globals"]["Function"]["Environment"]["Variables"] |= variables
     for name, resource in list(template["Resources"].items()):
         if resource["Type"] == "AWS::CloudWatch::Alarm" and "Metrics" in resource["Properties"]:

@@ -45,6 +45,7 @@ def deploy(aws, project, *parameters, config_env="default", **sections):
     )
     template = emulator.adapted(
         project / ".aws-sam/build/template.yaml",
+        aws.stripe_url,
         AWS_ENDPOINT_URL=aws.url,
         CONTENT_PATH=str(content),  # ministack does not mount layers at /opt
         DNS_SERVER=aws.dns_server,
@@ -59,13 +60,13 @@ def run_sam(stack, *arguments):
     assert sam(*arguments, *chosen, folder=stack.project, AWS_ENDPOINT_URL=stack.aws.url) == 0
 
 
-def forewarn(stack, *arguments):
+def forewarn(stack, *arguments, **options):
     """Run the command of the stack's own source, and return its JSON."""
     source = os.pathsep.join(str(stack.project / part) for part in ("layers/core", "cli"))
     variables = environment(AWS_ENDPOINT_URL=stack.aws.url, PYTHONPATH=source)
     chosen = [] if stack.config_env == "default" else ["--config-env", stack.config_env]
     command = [sys.executable, "-m", "forewarn_cli", *arguments, *chosen, "--json"]
-    return json.loads(output_of(*command, cwd=stack.project, env=variables))
+    return json.loads(output_of(*command, cwd=stack.project, env=variables, **options))
 
 
 def parts(stack):

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from forewarn.domain.errors import BadInput
+from forewarn.domain.sources import STRIPE
 from forewarn.domain.values import in_utc, parse_instant, parse_keys
 from forewarn.wiring import now as current_time
 from forewarn_cli.commands.flags import ContentOption, JsonOption, parse_day
@@ -94,6 +95,10 @@ def local(
     only_mail_to: Annotated[
         str, typer.Option(metavar="LIST", help="As the stack parameter: addresses or @domains.")
     ] = "",
+    stripe_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Another Stripe on this machine than the fake."),
+    ] = None,
     json: JsonOption = False,
 ) -> None:
     """Serve the whole stack on 127.0.0.1: the API, an inbox page and an AWS endpoint.
@@ -110,7 +115,13 @@ def local(
     try:
         with (
             suppress(KeyboardInterrupt),
-            running(folders, frozen_at, port, parameters={"OnlyMailTo": only_mail_to}) as stack,
+            running(
+                folders,
+                frozen_at,
+                port,
+                parameters={"OnlyMailTo": only_mail_to},
+                stripe_url=stripe_url,
+            ) as stack,
         ):
             with stack.lock, stack.turn:  # a running handler would capture what is printed
                 runner.scan(stack)
@@ -135,6 +146,8 @@ def _simulate(file: str, options: ReadOptions, run: "Run", json: bool) -> None:
     tally = Tally()
     with good_rows(file, options, tally) as good:
         rows = simulation.in_period(good, settings, run)
+    if STRIPE in settings.sources and any(row.given.get("source") == STRIPE for row in rows):
+        raise BadInput("a simulation has no Stripe to confirm these rows; give another source")
     summary = simulation.simulate(rows, run)
     if json:
         terminal.print_json(summary)

@@ -7,8 +7,8 @@ from functools import partial
 from dns.exception import DNSException
 
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.errors import ProviderDown, ProviderSilent
-from forewarn_cli.doctor import identity, sending, stack, streams
+from forewarn.domain.errors import ProviderSilent
+from forewarn_cli.doctor import identity, sending, stack, streams, stripe
 from forewarn_cli.doctor.finding import Finding
 from forewarn_cli.doctor.validator import Consent, validator
 from forewarn_cli.output.errors import EXPECTED, explain
@@ -32,6 +32,7 @@ def examine(rt: Runtime, wait_seconds: int, consent: Consent) -> Iterator[Findin
         "validator": partial(validator, consent=consent),
         "content": stack.content,
         "table": streams.owners_table,
+        "stripe": stripe.stripe,
         "round_trip": partial(sending.round_trip, wait_seconds=wait_seconds),
     }
     for name, check in checks.items():
@@ -40,7 +41,7 @@ def examine(rt: Runtime, wait_seconds: int, consent: Consent) -> Iterator[Findin
         except DNSException as error:
             why = f"Not checked: DNS gave no answer ({type(error).__name__})."
             yield Finding(name, "error", why, "Run it again, or from another network.")
-        except (*EXPECTED, ProviderDown, ProviderSilent) as error:
+        except (*EXPECTED, ProviderSilent) as error:
             yield Finding(name, "error", f"Not checked: {explain(error)}")
 
 

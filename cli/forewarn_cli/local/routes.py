@@ -11,8 +11,9 @@ from forewarn.domain.control import SendingState, is_paused
 from forewarn.domain.errors import BadInput
 from forewarn.domain.values import format_moment, parse_instant, parse_keys
 from forewarn.wiring import now
-from forewarn_cli.local import gateway, inbox, runner
+from forewarn_cli.local import gateway, inbox, runner, stripe
 from forewarn_cli.local.fakes import account, aws, ses, validators
+from forewarn_cli.local.fakes import stripe as fake_stripe
 from forewarn_cli.local.fakes.wire import Reply, Request, json_reply
 from forewarn_cli.local.state import Stack
 from forewarn_cli.local.template import outputs, parameters
@@ -24,6 +25,8 @@ def route(stack: Stack, request: Request) -> Reply | None:
     path = request.target.partition("?")[0].rstrip("/")
     if path.startswith(("/v2/", "/zerobounce/")):
         return _outside_service(stack, request, path)
+    if path.startswith(f"{fake_stripe.PREFIX}/"):
+        return fake_stripe.answer(stack.stripe, request)
     if path == "/2016-08-19/account-settings":
         return account.lambda_settings(stack.account)
     if account.is_for_sns(request):
@@ -38,9 +41,9 @@ def route(stack: Stack, request: Request) -> Reply | None:
         stack.nudge.set()
 
 
-def local_outputs(url: str, dns_server: str) -> dict[str, str]:
+def local_outputs(url: str, dns_server: str, stripe_url: str) -> dict[str, str]:
     own = {"ApiUrl": url, "ZerobounceUrl": f"{url}/zerobounce", "DnsServer": dns_server}
-    return parameters() | outputs() | own
+    return parameters() | outputs() | own | {"StripeUrl": stripe_url}
 
 
 def _outside_service(stack: Stack, request: Request, path: str) -> Reply | None:
@@ -74,12 +77,16 @@ def _own(stack: Stack, request: Request, path: str) -> Reply | None:
         case "GET", "/_local/stack":
             _keep_heartbeat(stack)
             about = {
-                "outputs": local_outputs(stack.url, stack.variables["DNS_SERVER"]),
+                "outputs": local_outputs(
+                    stack.url, stack.variables["DNS_SERVER"], stack.variables["STRIPE_URL"]
+                ),
                 "content": [str(folder) for folder in stack.rt.content],
                 "now": now().isoformat(),
                 "frozen": stack.frozen,
             }
             return json_reply(200, about)
+        case "POST", "/_local/stripe":
+            return stripe.change(stack, request.body)
         case "POST", "/_local/clock":
             return _advance(stack, request.body)
         case "POST", "/_local/forward":

@@ -17,8 +17,8 @@ from forewarn.adapters import control_store
 from forewarn.adapters.content import Folders, load_settings
 from forewarn.domain.control import SendingState, resume
 from forewarn.domain.settings import with_parameters
-from forewarn.domain.sources import TABLE
-from forewarn_cli.local import clock, lambdas, routes, template
+from forewarn.domain.sources import STRIPE, TABLE
+from forewarn_cli.local import clock, lambdas, routes, stripe, template
 from forewarn_cli.local.fakes import aws, dns, wire
 from forewarn_cli.local.fakes.ses import Ses
 from forewarn_cli.local.fakes.validators import Validators
@@ -35,10 +35,12 @@ def running(
     port: int = 0,
     paused: bool = False,
     parameters: Mapping[str, str] | None = None,
+    stripe_url: str | None = None,
 ) -> Iterator[Stack]:
     """A fresh, empty stack. With no `frozen_at`, its clock is the real one."""
     settings = load_settings(folders[0])
     switches = template.TABLE_ON if TABLE in settings.sources else {}
+    switches = switches | (template.STRIPE_ON if STRIPE in settings.sources else {})
     started = threading.Event()
 
     def serve(request: wire.Request) -> wire.Reply | None:
@@ -53,7 +55,8 @@ def running(
         dns_server = undo.enter_context(dns.serving(names, port))
         undo.enter_context(patch.dict(os.environ, _sealed_environment(url), clear=True))
         operator, functions = local_session(), local_session()
-        rt = operator_runtime(operator.client, routes.local_outputs(url, dns_server), folders)
+        outputs = routes.local_outputs(url, dns_server, stripe.base_url(stripe_url, url))
+        rt = operator_runtime(operator.client, outputs, folders)
         stack = Stack(
             url=url,
             rt=replace(rt, threads=1, settings=with_parameters(settings, rt.names)),
@@ -61,7 +64,10 @@ def running(
                 "AWS_ENDPOINT_URL": url,
                 "CONTENT_PATH": os.pathsep.join(map(str, folders)),
                 "THREADS": "1",  # so that a seed decides the whole run
-                **{name: rt.names[name] for name in ("API_URL", "ZEROBOUNCE_URL", "DNS_SERVER")},
+                **{
+                    name: rt.names[name]
+                    for name in ("API_URL", "ZEROBOUNCE_URL", "DNS_SERVER", "STRIPE_URL")
+                },
             },
             frozen=frozen_at is not None,
             move_clock=undo.enter_context(clock.controlled(frozen_at)),
@@ -82,6 +88,8 @@ def running(
             undo.enter_context(patch("time.sleep", partial(lambdas.give_way, stack)))
         wiring.reset_caches()
         undo.callback(wiring.reset_caches)
+        if "STRIPE_SECRET" in rt.names:
+            stripe.connect(stack)
         if not paused:
             control_store.change(stack.rt, SendingState, resume)
         started.set()

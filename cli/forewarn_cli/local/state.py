@@ -12,6 +12,7 @@ from forewarn_cli.local.fakes.account import FakeAccount
 from forewarn_cli.local.fakes.aws import Aws
 from forewarn_cli.local.fakes.dns import Dns
 from forewarn_cli.local.fakes.ses import Ses
+from forewarn_cli.local.fakes.stripe import Stripe
 from forewarn_cli.local.fakes.validators import Validators
 
 Record = dict[str, Any]
@@ -48,6 +49,7 @@ class Stack:
     validators: Validators
     dns: Dns
     account: FakeAccount = field(default_factory=FakeAccount)
+    stripe: Stripe = field(default_factory=Stripe)
 
     # Ways to interfere. `intercept` gives one of lambdas.FAULTS for a call, or None.
     intercept: Callable[[Call], str | None] = lambda _: None

@@ -113,7 +113,8 @@ TABLE_ON = {
     "SourceTableArn": arn("dynamodb", f"table/{SOURCE_TABLE}"),
     "SourceStreamArn": stream_arn(SOURCE_TABLE),
 }
-EVERYTHING_ON = {**TABLE_ON}
+STRIPE_ON = {"StripeSync": "true"}
+EVERYTHING_ON = {**TABLE_ON, **STRIPE_ON}
 
 
 def resolve(value: Any) -> Any:

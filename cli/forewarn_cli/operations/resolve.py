@@ -79,7 +79,7 @@ def sweep_dead_letters(rt: Runtime, is_done: Callable[[Queue, Job], bool]) -> di
     """Delete those that are done with, and leave the others in their queues."""
     counts: Counter[str] = Counter(dead_letters_cleared=0, dead_letters_kept=0)
     sqs = rt.client("sqs")
-    for queue in ("send_dead", "validate_dead", "feedback_dead"):
+    for queue in (name for name in queues.present(rt) if name.endswith("_dead")):
         url, kept = queues.url(rt, queue), {}
         try:
             for job, handle in _everything_in(rt, queue):
@@ -105,6 +105,11 @@ def _settle(rt: Runtime, queue: Queue, job: Job) -> bool | None:
         except BadInput:
             return None
         queues.forward(rt, "feedback", job.body)  # an event exists nowhere else, so it goes again
+        return True
+    if queue == "stripe_dead" and (
+        queues.named(job, "subscription") or queues.named(job, "customer")
+    ):
+        queues.forward(rt, "stripe", job.body)
         return True
     if key := queues.message_key(job):
         try:

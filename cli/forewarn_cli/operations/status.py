@@ -45,6 +45,8 @@ def describe_problem(problem: Problem, health: Health) -> dict[str, str]:
         ),
         "no_quota": ("backlog", "SES's daily quota for this account is 0, so all mail waits."),
         "source_silent": ("source-silent", f"A source has stopped: {silent}."),
+        "sent_without_look": ("stripe", "Stripe gave no answer, so reminders went on stored data."),
+        "stripe_unknown": ("stripe", "Stripe does not know a subscription, so it was ended."),
         "reputation": ("reputation", f"All mail together has {health.reputation_risk}."),
         "damaged": ("damaged-items", f"Stored items cannot be read{keys and ', such as'}{keys}."),
         "unreadable_rows": (

@@ -10,6 +10,7 @@ EXPECTED = (
     errors.BadInput,
     errors.Conflict,
     errors.NotFound,
+    errors.ProviderDown,
     errors.TryLater,
     errors.UnreadableItem,
     aws.BotoCoreError,

@@ -62,6 +62,7 @@ WAITS: dict[WaitReason, str] = {
     "planning": "the scan to note its corrected date",
     "fault": "a fault of the stack to be fixed",
     "rejected": "SES to stop rejecting such mail",
+    "stripe": "Stripe to confirm the subscription",
     "dns": "DNS to answer",
     "send_hours": "the reader's send hours",
     "send_at": "its send_at time",

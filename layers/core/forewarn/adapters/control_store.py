@@ -12,7 +12,7 @@ from forewarn.domain.capacity import Budget, Limits, RateLimiter, Reservation, S
 from forewarn.domain.control import Heartbeat, PlanningState, SendingState, ValidatorHealth
 from forewarn.domain.incidents import Incidents
 from forewarn.domain.reputation import FeedbackStats
-from forewarn.domain.silence import Activity
+from forewarn.domain.silence import Activity, LastEvent
 from forewarn.domain.unreadable_rows import UnreadableRows
 
 R = TypeVar("R")
@@ -28,6 +28,7 @@ KEYS: dict[type, str] = {
     Budget: "budget",
     Incidents: "incidents",
     Activity: "sources",
+    LastEvent: "stripe_event",
     UnreadableRows: "unreadable_rows",
     ValidatorHealth: "validator",
 }

@@ -11,7 +11,15 @@ from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain.message import Lane
 
 Queue = Literal[
-    Lane, "validate", "urgent_validate", "feedback", "send_dead", "validate_dead", "feedback_dead"
+    Lane,
+    "validate",
+    "urgent_validate",
+    "feedback",
+    "send_dead",
+    "validate_dead",
+    "feedback_dead",
+    "stripe",
+    "stripe_dead",
 ]
 VARIABLES: dict[Queue, str] = {
     "bulk": "SEND_QUEUE",
@@ -22,6 +30,8 @@ VARIABLES: dict[Queue, str] = {
     "send_dead": "SEND_DEAD_LETTER_QUEUE",
     "validate_dead": "VALIDATE_DEAD_LETTER_QUEUE",
     "feedback_dead": "FEEDBACK_DEAD_LETTER_QUEUE",
+    "stripe": "STRIPE_QUEUE",
+    "stripe_dead": "STRIPE_DEAD_LETTER_QUEUE",
 }
 BATCH = 10
 
@@ -40,8 +50,8 @@ def batch_reply(failed: Iterable[Job]) -> dict[str, Any]:
     return {"batchItemFailures": [{"itemIdentifier": job.id} for job in failed]}
 
 
-def named(job: Job, kind: Literal["message", "subscription"]) -> str | None:
-    """The message key or subscription id that a job names, or None if it names none."""
+def named(job: Job, kind: Literal["message", "subscription", "customer"]) -> str | None:
+    """The key or id that a job names, or None if it names none."""
     try:
         name = json.loads(job.body)[kind]
         return name if isinstance(name, str) and 0 < len(name.encode()) <= 1024 else None
@@ -75,6 +85,11 @@ def depth(rt: Runtime, queue: Queue) -> tuple[int, int]:
     names = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]
     reply = rt.client("sqs").get_queue_attributes(QueueUrl=url(rt, queue), AttributeNames=names)
     return int(reply["Attributes"][names[0]]), int(reply["Attributes"][names[1]])
+
+
+def present(rt: Runtime) -> list[Queue]:
+    """Some exist only with the stack parameter that switches them on."""
+    return [queue for queue, variable in VARIABLES.items() if variable in rt.names]
 
 
 def url(rt: Runtime, queue: Queue) -> str:

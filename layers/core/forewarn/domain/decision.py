@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from forewarn.domain import contact as contacts
-from forewarn.domain import reminders
+from forewarn.domain import reminders, second_look
 from forewarn.domain.contact import Contact
 from forewarn.domain.message import (
     NEVER,
@@ -23,6 +23,7 @@ from forewarn.domain.subscription import SubscriptionRecord, term_date, term_key
 @dataclass(frozen=True, slots=True)
 class Go:
     until: datetime  # after this the decision must be made again
+    without_look: bool = False  # Stripe has not answered, and the mail can wait no longer
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,11 +38,18 @@ class Check:
 
 
 @dataclass(frozen=True, slots=True)
+class LookAgain:
+    """The subscription must be fetched from Stripe first."""
+
+    retry_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
 class Skip:
     reason: SkipReason
 
 
-Decision = Go | Wait | Check | Skip
+Decision = Go | Wait | Check | LookAgain | Skip
 
 
 def decide(
@@ -67,7 +75,10 @@ def decide(
     if step is None:
         return Skip("no_longer_owed")
     timing = _reminder_timing(message, record, term, step, now)
-    return _combined(message, timing, _by_reader(record, step.required, contact, settings, now))
+    decision = _combined(message, timing, _by_reader(record, step.required, contact, settings, now))
+    if isinstance(decision, Go) and second_look.applies(record, settings):
+        return _by_look(message, record, term, step, decision, now)
+    return decision
 
 
 def reminder_block_reason(
@@ -153,6 +164,16 @@ def _by_address(
     if recheck_at and verdict.tries < contacts.TRIES_TO_WAIT_FOR:
         return Wait(recheck_at, "recheck")
     return Skip("unverified_address")
+
+
+def _by_look(
+    message: Message, record: SubscriptionRecord, term: Term, step: Step, go: Go, now: datetime
+) -> Decision:
+    if good_until := second_look.good_until(record, now):
+        return Go(min(go.until, good_until))
+    if second_look.is_given_up(message, term, step, now):
+        return Go(go.until, without_look=True)
+    return LookAgain(second_look.retry_time(message, term, step, now))
 
 
 def _timing(message: Message, now: datetime) -> Decision:

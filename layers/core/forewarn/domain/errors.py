@@ -25,7 +25,7 @@ class TryLater(Exception):
 
 
 class ProviderDown(Exception):
-    """A validator gave no verdict and charged nothing. It says nothing about the address."""
+    """A validator or Stripe gave no answer and charged nothing. It says nothing of the reader."""
 
 
 class ProviderSilent(Exception):

@@ -24,6 +24,8 @@ Problem = Literal[
     "budget_spent",
     "no_quota",
     "source_silent",
+    "sent_without_look",
+    "stripe_unknown",
     "reputation",
     "damaged",
     "unreadable_rows",
@@ -94,6 +96,8 @@ def problems(health: Health) -> list[Problem]:
         "unreadable_rows": health.unreadable_rows,
         "stack_fault": health.faults or "stack_fault" in health.recent,
         "too_late": "too_late" in health.recent,
+        "sent_without_look": "sent_without_look" in health.recent,
+        "stripe_unknown": "stripe_unknown" in health.recent,
         "error": "error" in health.recent,
     }
     budget = health.checks_budget

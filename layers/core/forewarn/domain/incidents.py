@@ -9,7 +9,15 @@ from forewarn.domain.outcomes import Outcome
 PERIOD = timedelta(minutes=15)  # of the alarms on these outcomes
 BREAK = timedelta(minutes=5)  # a run of errors ends after this long without one
 NOTED_EVERY = timedelta(minutes=1)
-ALARMED: tuple[Outcome, ...] = ("too_late", "check_blocked", "stack_fault", "damaged", "error")
+ALARMED: tuple[Outcome, ...] = (
+    "too_late",
+    "check_blocked",
+    "stack_fault",
+    "damaged",
+    "error",
+    "sent_without_look",
+    "stripe_unknown",
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,7 +31,7 @@ SkipReason = Literal[
 ]
 RefusalCause = Literal["rate", "quota", "account", "unverified", "network", "time", "rejected"]
 WaitReason = Literal[
-    "check", "recheck", "dns", "planning", "fault", "send_hours", "send_at", RefusalCause
+    "check", "recheck", "dns", "planning", "stripe", "fault", "send_hours", "send_at", RefusalCause
 ]
 EventName = Literal[
     "accepted",
@@ -100,6 +100,8 @@ class Message:
     carrier: str | None = None  # the combined mail that this reminder is bound to
     members: tuple[str, ...] = ()  # of a combined mail: its reminders, soonest first
     subscription_ids: tuple[str, ...] = ()  # and theirs
+    look_asked_at: datetime | None = None  # when it last asked for a look that has not come
+    look_failing_since: datetime | None = None
     claimed_at: datetime | None = None
     sent_at: datetime | None = None
     ses_id: str | None = None

@@ -28,6 +28,13 @@ Outcome = Literal[
     "complaint",
     # A stream
     "unreadable_row",
+    # Stripe
+    "stripe_read",
+    "stripe_failed",
+    "stripe_no_address",
+    "stripe_unknown",
+    "stripe_event_refused",
+    "sent_without_look",
     # Anything else
     "stale_write",
     "unreadable_job",

@@ -17,6 +17,14 @@ class Activity:
     revision: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class LastEvent:
+    """Of Stripe's webhook. A sync does not count, as it would hide that none come."""
+
+    at: datetime | None = None
+    revision: str = ""
+
+
 @dataclass(frozen=True)
 class SourceAge:
     """Its fields are the keys of a source in `forewarn status --json`."""

@@ -66,6 +66,14 @@ class PastTerm(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class Look:
+    """The subscription was fetched from Stripe for a mail, and has not been written since."""
+
+    at: datetime
+    amount: str | None = None  # of the next invoice, by Stripe's preview
+
+
+@dataclass(frozen=True, slots=True)
 class SubscriptionRecord:
     """A subscription with what Forewarn keeps about it."""
 
@@ -78,6 +86,7 @@ class SubscriptionRecord:
     past_terms: tuple[PastTerm, ...] = ()  # in the order in which they were closed
     forget_at: datetime | None = None  # set once it is deleted; until then it refuses older writes
     planned: tuple[int, ...] = ()  # this term's steps in the ledger, by days before
+    look: Look | None = None
     revision: str = ""
 
 

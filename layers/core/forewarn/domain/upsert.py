@@ -60,7 +60,9 @@ def upsert(
     if order == "older" or (order == "tie" and _causes_mail_sooner(old, new, zone)):
         return Upserted("stale", new)
 
-    record = replace(stored, known_since=stored.known_since or stored.owed_since, forget_at=None)
+    record = replace(
+        stored, known_since=stored.known_since or stored.owed_since, forget_at=None, look=None
+    )
     record = terms.trim(terms.move(record, new, zone, now), _retention(settings), now)
     if any(getattr(new, name) != getattr(old, name) for name in _TIMING):
         record = replace(record, owed_since=now)
@@ -82,7 +84,9 @@ def delete(record: SubscriptionRecord, settings: Settings, now: datetime) -> Sub
         updated_at=old.updated_at,
     )
     forget_at = now + max(_retention(settings), SHORTEST_DELETION_MEMORY)
-    return replace(record, subscription=remains, owed_since=now, due_at=None, forget_at=forget_at)
+    return replace(
+        record, subscription=remains, owed_since=now, due_at=None, forget_at=forget_at, look=None
+    )
 
 
 def check_updated_at(updated_at: date | None, now: datetime) -> None:

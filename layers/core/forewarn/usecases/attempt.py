@@ -25,6 +25,7 @@ class Ready:
     message: Message
     mail: Mail
     until: datetime
+    without_look: bool = False  # at Stripe, which gave no answer
 
 
 def attempt(

@@ -9,9 +9,9 @@ from itertools import count
 
 from forewarn.adapters import contact_store, control_store, ledger, subscription_store, table
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain import combining, planning, reminders
+from forewarn.domain import combining, planning, reminders, second_look
 from forewarn.domain.control import PlanningState
-from forewarn.domain.decision import Go, decide
+from forewarn.domain.decision import Go, LookAgain, decide
 from forewarn.domain.errors import BadContent
 from forewarn.domain.message import NEVER, Message, carrier_key
 from forewarn.domain.reminders import Step
@@ -20,6 +20,7 @@ from forewarn.usecases import compose
 from forewarn.usecases.attempt import Ready
 from forewarn.usecases.carriers import tell_members
 from forewarn.usecases.plan import plan_one
+from forewarn.usecases.review import ask_for_look
 
 TIME_TO_BIND = timedelta(seconds=50)  # with less left, the rest waits for its next job
 
@@ -51,9 +52,13 @@ def combine(rt: Runtime, known: list[Due]) -> list[Ready | Due]:
     others = [name for name in subscription_store.ids_of(rt, address) if name not in own]
     if len(known) == 1 and not others:
         return [*known]
+    also = list(_also_due(rt, address, others))
+    awaits_a_look = any(isinstance(one, Message) for one in also)
+    if awaits_a_look and second_look.can_wait(min(due.go.until for due in known), rt.now()):
+        return []  # the mail that the look wakes takes these along; else they fall due again
     groups = defaultdict(list)
     mails: list[Ready | Due] = []
-    for due in [*known, *_also_due(rt, address, others)]:
+    for due in [*known, *(one for one in also if isinstance(one, Due))]:
         try:
             groups[compose.combine_key(rt.content, rt.settings, due.record)].append(due)
         except BadContent:  # alone, it waits with the cause
@@ -63,7 +68,8 @@ def combine(rt: Runtime, known: list[Due]) -> list[Ready | Due]:
     return mails
 
 
-def _also_due(rt: Runtime, address: str, ids: list[str]) -> Iterator[Due]:
+def _also_due(rt: Runtime, address: str, ids: list[str]) -> Iterator[Due | Message]:
+    """A bare message is one that may go once Stripe has answered, as it is about to."""
     now = rt.now()
     found = subscription_store.get_many(rt, ids).values()
     records = [one for one in found if one.subscription.email == address and _open_step(rt, one)]
@@ -87,6 +93,10 @@ def _also_due(rt: Runtime, address: str, ids: list[str]) -> Iterator[Due]:
         decision = decide(message, confirmed, contact, rt.settings, now)
         if isinstance(decision, Go):
             yield due_now(rt, message, record, decision)
+        elif isinstance(decision, LookAgain) and second_look.is_expected(message, now):
+            if message.look_asked_at is None:
+                ask_for_look(rt, message, decision.retry_at)
+            yield message
 
 
 def _open_step(rt: Runtime, record: SubscriptionRecord) -> Step | None:
@@ -145,7 +155,8 @@ def _start(rt: Runtime, key: str, address: str, left: list[Due]) -> Ready | None
         tell_members(rt, carrier)
         return None
     until = min(due.go.until for due in named)
-    return Ready(combining.naming(carrier, [due.message for due in named]), combined.mail, until)
+    carrier = combining.naming(carrier, [due.message for due in named])
+    return Ready(carrier, combined.mail, until, any(due.go.without_look for due in named))
 
 
 def _compose(rt: Runtime, group: list[Due]) -> compose.Combined:

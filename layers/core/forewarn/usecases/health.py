@@ -55,7 +55,7 @@ def read_health(rt: Runtime) -> Health:
         sending=ledger.count(rt, "watch"),
         unknown=ledger.count(rt, "unknown", enough=COUNT_UP_TO),
         failed=ledger.count(rt, "failed", enough=COUNT_UP_TO),
-        queues={name: sum(queues.depth(rt, name)) for name in queues.VARIABLES},
+        queues={name: sum(queues.depth(rt, name)) for name in queues.present(rt)},
         heard_through=stats.through,
         events_missing=capacity.events_missing(limiter, stats.through, now),
         recent_mails=stats.mails,

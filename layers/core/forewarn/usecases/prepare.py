@@ -11,7 +11,7 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain import message as messages
 from forewarn.domain.address import domain_of
 from forewarn.domain.control import SendingState, stopped_by
-from forewarn.domain.decision import Check, Go, Skip, Wait
+from forewarn.domain.decision import Check, Go, LookAgain, Skip, Wait
 from forewarn.domain.errors import BadContent, TryLater, UnreadableItem
 from forewarn.domain.message import Lane, Message
 from forewarn.domain.outcomes import Outcome
@@ -20,7 +20,7 @@ from forewarn.usecases.attempt import Ready, attempt, report_failed
 from forewarn.usecases.carriers import tell_members
 from forewarn.usecases.combine import Due, combine, due_now
 from forewarn.usecases.compose import combine_key, compose
-from forewarn.usecases.review import review, skip
+from forewarn.usecases.review import ask_for_look, review, skip
 
 R = TypeVar("R")
 
@@ -91,6 +91,8 @@ def _decide(rt: Runtime, message: Message) -> Ready | Due | Outcome | None:
             if ledger.change_seen(rt, message, messages.postpone, retry_at, "check"):
                 queue = CHECK_QUEUES[messages.lane_of(message)]
                 queues.enqueue(rt, queue, "message", [message.key])
+        case LookAgain(retry_at):
+            ask_for_look(rt, message, retry_at)
         case Go() as go:
             if messages.kind_of(message) == "signup" and (outcome := _free_check(rt, message)):
                 return outcome
@@ -103,7 +105,7 @@ def _decide(rt: Runtime, message: Message) -> Ready | Due | Outcome | None:
 def _ready(rt: Runtime, message: Message, record: SubscriptionRecord | None, go: Go) -> Ready:
     if record:
         _require_template(rt, record)
-    return Ready(message, compose(rt, message, record), go.until)
+    return Ready(message, compose(rt, message, record), go.until, go.without_look)
 
 
 def _require_template(rt: Runtime, record: SubscriptionRecord) -> None:

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from forewarn.adapters import content
 from forewarn.adapters.content import Folders
-from forewarn.domain import reminders
+from forewarn.domain import reminders, second_look
 from forewarn.domain.mail import Content
 from forewarn.domain.settings import Settings
 from forewarn.domain.subscription import Subscription, SubscriptionRecord
@@ -41,7 +41,8 @@ def reminder_of(
     term = reminders.term_of(record, settings.reminders)
     assert term, "only a running term is reminded"
     days_left = reminders.days_left(term, now)
-    return Reminder(record.subscription, term.template, term.last_day, days_left, step, notice)
+    subscription = second_look.as_mailed(record, settings, now)
+    return Reminder(subscription, term.template, term.last_day, days_left, step, notice)
 
 
 def soonest_first(due: Sequence[Reminder]) -> list[Reminder]:

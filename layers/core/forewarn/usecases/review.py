@@ -1,10 +1,12 @@
 """Reading what is stored about a pending message's reader, and closing mail that must not go."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
-from forewarn.adapters import contact_store, ledger, subscription_store, telemetry
+from forewarn.adapters import contact_store, ledger, queues, subscription_store, telemetry
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import message as messages
+from forewarn.domain import second_look
 from forewarn.domain.decision import Decision, decide
 from forewarn.domain.message import Message, SkipReason
 from forewarn.domain.outcomes import Outcome
@@ -26,6 +28,13 @@ def review(rt: Runtime, message: Message) -> Review:
     to = record.subscription.email if record else message.to
     contact = contact_store.get(rt, to)
     return Review(decide(message, record, contact, rt.settings, rt.now()), to, record)
+
+
+def ask_for_look(rt: Runtime, message: Message, retry_at: datetime) -> None:
+    """Parked first: a look that ended sooner would find nothing to wake."""
+    is_parked = ledger.change_seen(rt, message, second_look.ask, retry_at, rt.now())
+    if is_parked and "stripe" in queues.present(rt):
+        queues.enqueue(rt, "stripe", "message", [message.key])
 
 
 def skip(rt: Runtime, message: Message, reason: SkipReason) -> Outcome | None:

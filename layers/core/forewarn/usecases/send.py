@@ -64,6 +64,8 @@ def send(rt: Runtime, jobs: list[Job]) -> BatchResult:
         sent = _send_all(rt, run_idempotent, state, kind, ready) if ready else []
         failed += with_result("error", [entry.message.key for entry in ready], sent)
         results += sent
+        gone = with_result("sent", ready, sent) + with_result("unknown", ready, sent)
+        results += ["sent_without_look" for entry in gone if entry.without_look]
 
     retry = [job for job in jobs if named[job] in failed]
     return BatchResult(tally(results) + unreadable.counts, retry + unreadable.retry)

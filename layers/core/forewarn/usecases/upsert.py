@@ -1,7 +1,7 @@
 """The one way in which a subscription is written, for the API, files and sources alike."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from forewarn.adapters import contact_store, subscription_store, table
@@ -9,7 +9,7 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain import upsert as rules
 from forewarn.domain.contact import Contact
 from forewarn.domain.errors import UnreadableItem
-from forewarn.domain.subscription import Subscription, SubscriptionRecord
+from forewarn.domain.subscription import Look, Subscription, SubscriptionRecord
 from forewarn.domain.upsert import Upserted
 
 
@@ -64,6 +64,28 @@ def _upsert(
 
     table.change_from(rt, subscription_store.TABLE, given["id"], record, update)
     return upserted
+
+
+def upsert_fetched(
+    rt: Runtime, seen: SubscriptionRecord | None, given: Mapping[str, Any], look: Look | None
+) -> Upserted:
+    """For fields that were fetched after `seen` was read. Any write since then overtakes them.
+
+    It writes even if nothing changed, so that a slower worker's older reading is overtaken.
+    """
+    upserted = rules.upsert(seen, given, rt.settings, rt.now())
+    if contact_store.get(rt, given["email"]).erased_at:
+        return Upserted("erased", upserted.subscription)
+    record = upserted.record or seen
+    assert record, "a subscription that is not stored is always added"
+    wanted = replace(record, look=look, revision="")
+
+    def if_as_seen(stored: SubscriptionRecord | None) -> SubscriptionRecord | None:
+        return wanted if stored is seen else None
+
+    if table.change_from(rt, subscription_store.TABLE, given["id"], seen, if_as_seen):
+        return upserted
+    return Upserted("overtaken", upserted.subscription)
 
 
 def delete(rt: Runtime, record: SubscriptionRecord) -> None:

@@ -1,0 +1,87 @@
+"""Short ways to run a business on the fake Stripe."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from forewarn.adapters import metrics, subscription_store
+from forewarn_cli.local import routes, runner
+from forewarn_cli.local.fakes import stripe_account
+from tests.support import at, forewarn, letters
+
+ON = {"sources.stripe": {}}
+METRICS = {name for name in metrics.COUNTERS.values() if "Stripe" in name} | {"SentWithoutLook"}
+PLAIN_TEMPLATES = {
+    "en/reminder.subject.txt": "Reminder",
+    "en/reminder.txt": "{% for i in items %}[{{ i.id }} {{ i.step }} {{ i.expires_on }} "
+    "{{ 'renews' if i.auto_renew else 'ends' }} {{ i.amount }}]{% endfor %}{{ '' if step }}",
+}
+
+
+@dataclass(frozen=True)
+class Said:
+    """What a mail in PLAIN_TEMPLATES says of one subscription."""
+
+    at: datetime
+    to: str
+    id: str
+    step: str
+    date: str
+    verb: str
+    amount: str
+
+
+def open_shop(start, templates=PLAIN_TEMPLATES, **sections):
+    """One step, which opens on 27 June at 09:00 for a subscription that `sell` makes."""
+    usual = {"reminders": {"days_before": [3]}, "validation": {"provider": "dns"}}
+    return start(templates=templates, **(usual | ON | sections))
+
+
+def seconds(text):
+    return int(at(text).timestamp())
+
+
+def post(stack, request):
+    reply = routes.route(stack, request)
+    return reply.status, json.loads(reply.body)
+
+
+def tell(stack, changed, **how):
+    """Deliver the event, and work the queue."""
+    assert post(stack, stripe_account.signed(stripe_account.event(changed, **how)))[0] == 200
+    runner.drain(stack)
+
+
+def change(stack, who="ann", **given):
+    """In Stripe alone, as when the event is lost."""
+    return stripe_account.put(stack.stripe, f"sub_{who}", **given)
+
+
+def sell(stack, who="ann", told=True, **given):
+    usual = {"email": f"{who}@example.com", "period_end": seconds("06-30 12:00")}
+    subscription = change(stack, who, **(usual | {"amount_due": 11900} | given))
+    if told:
+        tell(stack, subscription, action="created")
+    return subscription
+
+
+def stored(stack, who="ann"):
+    record = subscription_store.get(stack.rt, f"sub_{who}")
+    return record and record.subscription
+
+
+def said(stack):
+    return [
+        Said(letter.sent_at, letter.to, *entry.split())
+        for letter in letters(stack)
+        for entry in re.findall(r"\[(.+?)\]", letter.text)
+    ]
+
+
+def calls_to(stack, ending):
+    return sum(path.endswith(ending) for _, path in stack.stripe.calls)
+
+
+def command(stack, *arguments):
+    return forewarn(*arguments, "--local", stack.url)
