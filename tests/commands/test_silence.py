@@ -41,6 +41,9 @@ def test_a_nightly_file_that_stops_is_alarmed_until_it_comes_again(start, tmp_pa
     shown = forewarn("status", "--local", stack.url).out
     assert "nightly: last delivered 2 days ago, past its limit of 48 hours" in shown
     assert "shop: last delivered 2 hours ago" in shown
+    reported = forewarn("report", "--out", tmp_path, "--local", stack.url).out
+    for text in (reported, (tmp_path / "report.html").read_text("utf-8")):
+        assert "last delivered 2 days ago, past its limit of 48 hours" in text
     import_file(stack, tmp_path)  # which changes nothing
     assert silent_after(stack, hours=47) == []
 

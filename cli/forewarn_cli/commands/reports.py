@@ -22,6 +22,7 @@ from forewarn_cli.commands.flags import ContentOption, JsonOption, parse_day
 from forewarn_cli.commands.rows import good_rows
 from forewarn_cli.output import labels, terminal
 from forewarn_cli.output.formatting import plural
+from forewarn_cli.output.sources import describe_age
 from forewarn_cli.reading import ReadOptions
 from forewarn_cli.reading.summary import Tally
 from forewarn_cli.reports import findings, forecast_inputs, forecast_output
@@ -163,6 +164,8 @@ def _print_totals(totals: Totals) -> None:
             terminal.print_table(["Id", "Address", "Expires", "Steps", "Fault"], rows)
         if totals.flagged[finding.name] > len(rows):
             terminal.say(f"{reporting.FAULTS_CSV} has them all.")
+    for source in totals.sources:
+        terminal.say(f"\nThe source {source.name!r} {describe_age(source)}.")
     for warning in totals.warnings:
         terminal.say(f"\n{warning}")
     if unreachable := totals.flagged["unreachable"]:

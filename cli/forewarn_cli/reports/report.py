@@ -1,7 +1,7 @@
 """The report: auditing a stack, and writing the page and the CSV."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
@@ -15,9 +15,11 @@ from forewarn.domain.faults import Fault
 from forewarn.domain.local_time import DAY
 from forewarn.domain.subscription import LONGEST_TAIL, MAX_DAYS_BEFORE
 from forewarn.domain.values import in_utc
+from forewarn.usecases.sources import source_ages
 from forewarn_cli.output import files, labels, pages
 from forewarn_cli.output.captured import CapturedMail
 from forewarn_cli.output.formatting import plural
+from forewarn_cli.output.sources import describe_age
 from forewarn_cli.reports import charts, findings, prices
 from forewarn_cli.reports import totals as sums
 from forewarn_cli.reports.load import stored_inputs
@@ -60,6 +62,8 @@ def write_report(
     )
     totals.damaged = len(rt.damaged)
     totals.warnings += findings.warnings(rt)
+    if letters is None:  # a simulation's file is loaded once, and would look silent
+        totals.sources = source_ages(rt)
     write_page(totals, context, out, letters)
     return totals
 
@@ -94,6 +98,7 @@ def write_page(
         context=context,
         labels=labels,
         plural=plural,
+        describe_age=describe_age,
         verdicts=verdicts,
         findings=findings.of(totals),
         step_groups=_step_groups(totals),
@@ -153,6 +158,7 @@ def as_json(totals: Totals) -> dict[str, Any]:
         "faults": {fault: totals.faults[fault] for fault in get_args(Fault)},
         "other_mail_overdue": totals.other_overdue,
         "damaged": totals.damaged,
+        "sources": [asdict(source) for source in totals.sources],
         "warnings": totals.warnings,
         "sent": {
             "mails": sums.mails_sent(totals),

@@ -26,6 +26,7 @@ from forewarn.domain.health import OVERDUE_SECONDS
 from forewarn.domain.local_time import DAY
 from forewarn.domain.message import Message, is_carrier, kind_of, overdue_seconds
 from forewarn.domain.reminders import days_left, over_at
+from forewarn.domain.silence import SourceAge
 from forewarn_cli.output.formatting import plural
 from forewarn_cli.output.labels import label, step_name
 from forewarn_cli.reports.prices import PER_CHECK
@@ -102,6 +103,7 @@ class Totals:
     faults: Counter[Fault] = field(default_factory=Counter)  # steps
     other_overdue: int = 0  # API and sign-up mail
     damaged: int = 0  # items that could not be read
+    sources: Sequence[SourceAge] = ()
     warnings: list[str] = field(default_factory=list)  # of the stack as it is now
     customers: list[tuple[Line, Sequence[StepOutcome]]] = field(default_factory=list)
     flagged: Counter[str] = field(default_factory=Counter)  # terms, by the list that they are on
