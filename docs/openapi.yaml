@@ -327,7 +327,7 @@ components:
         state: { $ref: "#/components/schemas/State" }
         reason:
           description: Why it was skipped.
-          enum: [withdrawn, unsubscribed, invalid_address, unverified_address, suppressed, too_late, null]
+          enum: [withdrawn, unsubscribed, invalid_address, unverified_address, suppressed, not_allowed, too_late, null]
         waiting_for: { type: [string, "null"], description: Why it is pending., examples: [check, quota] }
         category: { $ref: "#/components/schemas/Slug" }
         send_at: { $ref: "#/components/schemas/Instant" }

@@ -111,3 +111,14 @@ def test_past_monthly_terms_owe_no_notice_of_the_yearly_plan_that_followed(start
     subscribe(stack, expires_at="2028-07-25", interval="year")
     found = audit(stack, tmp_path)
     assert (found["verdicts"]["reminded"], found["steps"]["term_too_short"]) == (2, 1)
+
+
+def test_a_step_that_became_a_notice_after_it_went_is_listed(start, tmp_path):
+    renewing = {"when": {"auto_renew": True}, "required": [30]}
+    stack = start(reminders={"days_before": [30], "rules": [renewing]})
+    subscribe(stack)
+    run(stack, "06-21 00:00")
+    subscribe(stack, auto_renew=True)
+    run(stack, "06-22 00:00")
+    says(stack, tmp_path, "went as an ordinary reminder")
+    assert faults(tmp_path) == [("ann", "notice_not_sent", 30, "delivered")]

@@ -57,3 +57,9 @@ def test_undoing_an_opt_out_restores_the_consent_that_it_ended():
 def test_sign_ups_have_a_cool_down_and_a_daily_limit(minutes, mailed):
     times = (START + count * MINUTE for count in minutes)
     assert reduce(contacts.ask_to_confirm, times, ANN).signup_number == mailed
+
+
+@pytest.mark.parametrize("causes", [("bounce", "complaint"), ("complaint", "bounce")])
+def test_lifting_a_bounce_never_undoes_a_complaint(causes):
+    contact = reduce(lambda c, cause: contacts.suppress(c, cause, START), causes, ANN)
+    assert contacts.is_suppressed(contacts.lift_suppression(contact, "bounce"), START)

@@ -89,6 +89,10 @@ def rules(*bodies):
             rules("when = { trial = true }", "when = { trial = false }", 'when = { plan = "a" }'),
             "rules[3].when: can never match",
         ),
+        (
+            "plans.a.days_before = [1]\n" + rules('when = { plan = "A" }'),
+            "plans.a: can never match",
+        ),
         ("plans.a.days_before = [1]\nplans.A.days_before = [2]", "plans.A: is named twice"),
     ],
 )

@@ -135,3 +135,15 @@ def test_past_terms_cover_the_retention_and_stay_small(days, kept, limit):
     assert len(record.past_terms) in (kept, kept + 1)
     assert size({"M": item}) + 130 < limit  # the key, the revision and the indexes' attributes
     assert codec.decode(SubscriptionRecord, item) == record
+
+
+@pytest.mark.parametrize("flag", ["trial", "payment_failed"])
+@pytest.mark.parametrize(
+    ("expiry", "restated", "kept"),
+    [("2027-07-30", False, False), ("2027-07-30", True, True), ("2027-07-07", False, True)],
+)
+def test_a_row_that_renews_clears_what_held_for_the_old_term(flag, expiry, restated, kept):
+    stored = write(None, **{flag: True}).record
+    row = {flag: True} if restated else {}
+    renewed = write(stored, complete=False, expires_at=expiry, **row).subscription
+    assert getattr(renewed, flag) is kept

@@ -35,7 +35,8 @@ def test_the_judge_notices_a_duplicate_a_loss_a_wrong_mail_and_a_late_one(start)
     stack, story = played(start, 3, "hold", fault_rate=0, holdings=(1,) * 6)
     clean = judge(stack, story)
     assert clean.duplicates == clean.missing == clean.wrong == clean.unaccounted == []
-    *others, last = stack.ses.mail
+    last = next(mail for mail in reversed(stack.ses.mail) if mail.to.startswith("good"))
+    others = [mail for mail in stack.ses.mail if mail is not last]
     late = replace(last, at=last.at + timedelta(days=1))
 
     stack.ses.mail = [*others, last, last]

@@ -360,3 +360,27 @@ def test_show_and_forecast_count_mails_and_reminders_apart(begin):
     assert ("24 reminders went in 2 mails" in folded, folded.count("\n") < 24) == (True, True)
     assert command(stack, "show", ANN, "--all").out.count("(in a combined mail)") == 24
     assert command(stack, "show", "domain3").out.count("(in a combined mail)") == 2
+
+
+def test_a_large_customer_who_waits_for_the_morning_leaves_quota_for_others(start):
+    reminders = {"days_before": [3], "combine": True}
+    stack = start(at("06-27 08:00"), paused=True, reminders=reminders, delivery={"max_per_day": 10})
+    hold(stack, *"abcdefghijkl")
+    run(stack, "06-27 22:00")
+    command(stack, "resume", "--yes")
+    run(stack, minutes=20)
+    subscribe(stack, "west", "2027-06-27", timezone="America/Los_Angeles")
+    run(stack, "06-28 12:00")
+    assert [mail.to for mail in stack.ses.mail] == ["west@example.com", ANN]
+
+
+def test_an_owners_list_that_knows_nothing_of_lapses_gives_way_to_the_shipped_one(start):
+    text = "{% for one in items %}{{ one.id }} ends in {{ one.days_left }} days. {% endfor %}"
+    templates = {"en/reminder.subject.txt": "{{ items|length }} due", "en/reminder.txt": text}
+    reminders = {"days_before": [], "days_after": [1], "combine": True}
+    stack = start(at("06-29"), templates=templates, reminders=reminders)
+    hold(stack, "a", "b")
+    run(stack, "07-02")
+    (letter,) = letters(stack)
+    assert "ended" in letter.text
+    assert "-1" not in letter.text

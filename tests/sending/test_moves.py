@@ -9,6 +9,7 @@ from forewarn_cli.local import runner
 from tests.support import (
     api,
     at,
+    damage,
     forewarn,
     http,
     letters,
@@ -237,3 +238,41 @@ def test_show_tells_an_extension_a_renewal_and_a_refund_apart(begin):
     terms = shown["person"]["subscriptions"][0]["terms"]
     assert [term["move"] for term in terms] == ["extension", "renewal", "refund", None]
     assert "Term to 2027-06-30 (UTC), extended" in forewarn("show", "ann", "--local", stack.url).out
+
+
+NEW_YORK = "America/New_York"
+LATE_IN_NEW_YORK = "T23:59:59-04:00"  # the next day in UTC
+
+
+@pytest.mark.parametrize("first", ["", LATE_IN_NEW_YORK])
+@pytest.mark.parametrize("second", ["", LATE_IN_NEW_YORK])
+def test_a_former_systems_step_is_not_repeated_after_a_correction(begin, first, second):
+    stack = begin("06-23 20:00", steps=(7, 6, 1))
+    subscribe(stack, "ann", f"2027-06-30{first}", timezone=NEW_YORK, last_reminded_at="2027-06-23")
+    subscribe(stack, "ann", f"2027-07-01{second}", timezone=NEW_YORK)
+    run(stack, "06-26")
+    assert said(stack) == ["07-01 in 6"]
+
+
+@pytest.mark.parametrize("mended", ["06-28", "06-30", "07-01"])
+def test_mending_a_mistyped_year_repeats_nothing(begin, mended):
+    stack = begin("06-23", steps=[7])
+    subscribe(stack)
+    run(stack, "06-24")
+    subscribe(stack, expires_at=f"2026-{mended}")
+    run(stack, hours=1)
+    subscribe(stack, expires_at=f"2027-{mended}")
+    run(stack, "06-26")
+    assert said(stack) == ["06-30 in 7"]
+
+
+@pytest.mark.parametrize("part", ["owed_since", "subscription"])
+@pytest.mark.parametrize("repaired", [f"06-30{LATE_IN_NEW_YORK}", "06-28", "07-02"])
+def test_repairing_a_damaged_subscription_repeats_nothing(begin, part, repaired):
+    stack = begin("06-23", steps=[7])
+    subscribe(stack, timezone=NEW_YORK)
+    run(stack, "06-24")
+    damage(stack, "SubscriptionsTable", "ann", **{part: {"S": "?"}})
+    subscribe(stack, "ann", f"2027-{repaired}", timezone=NEW_YORK)
+    run(stack, "06-26")
+    assert said(stack) == ["06-30 in 7"]

@@ -160,3 +160,17 @@ def test_an_address_with_an_encoded_word_is_refused_with_the_cause(stack):
     body = {"email": "a=?b@example.com", "expires_at": "2027-06-30"}
     status, answer = api(stack, "PUT", "/v1/subscriptions/a", body)
     assert (status, "encoded word" in answer["error"]) == (400, True)
+
+
+@pytest.mark.parametrize("stored_at", ["06-27 08:00", "06-27 09:30"])
+def test_a_dead_domain_is_asked_again_whenever_it_was_found_and_whatever_is_written(
+    start, stored_at
+):
+    stack = start(at(stored_at), reminders={"days_before": [3]})
+    stack.dns.records["blip.example.org", "MX"] = []
+    unconfirmed(stack, "ann", email="ann@blip.example.org")
+    run(stack, minutes=30)
+    stack.dns.records.clear()
+    unconfirmed(stack, "ann", email="ann@blip.example.org", name="Ann")
+    run(stack, "07-01")
+    assert [time[:5] for time in send_times(stack)] == ["06-27"]

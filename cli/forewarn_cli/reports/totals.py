@@ -21,7 +21,7 @@ from forewarn.domain.audit import (
     summarise,
 )
 from forewarn.domain.contact import Contact
-from forewarn.domain.faults import Fault, faults_of
+from forewarn.domain.faults import Fault, faults_of, went_as_reminder
 from forewarn.domain.health import OVERDUE_SECONDS
 from forewarn.domain.local_time import DAY
 from forewarn.domain.message import Message, is_carrier, kind_of, overdue_seconds
@@ -255,6 +255,8 @@ def _cause(audit: TermAudit, fault: Fault, step: StepOutcome) -> str:
     if fault == "notice_late":
         left = plural(days_left(audit.term, step.at), "day")
         return f"{name}: went with {left} left, not {audit.term.min_notice_days}"
+    if went_as_reminder(audit, step):
+        return f"{name}: went as an ordinary reminder, before it became a notice"
     if step.outcome == fault:
         return name
     return f"{name}: {label(step.blocked or step.outcome)}"

@@ -9,9 +9,10 @@ from forewarn.adapters import codec, table
 from forewarn.adapters.codec import Item
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Changed, Table
+from forewarn.domain import terms
 from forewarn.domain.address import address_key
+from forewarn.domain.reminders import zone_of
 from forewarn.domain.subscription import PastTerm, SubscriptionRecord, make_due, utc_date
-from forewarn.domain.terms import CORRECTION
 
 LANE = "plan"
 
@@ -26,8 +27,14 @@ class _Format1:
 
 
 @dataclass(frozen=True)
-class _TermName:
+class _Remains:
+    """What of a damaged record keeps steps from repeating. `expires_at` is its subscription's."""
+
+    expires_at: date | datetime | None = None
     term_name: date | None = None
+    told: tuple[date, ...] = ()
+    planned: tuple[int, ...] = ()
+    past_terms: tuple[PastTerm, ...] = ()
 
 
 def _from_format_1(record: SubscriptionRecord, item: Item) -> SubscriptionRecord:
@@ -39,8 +46,7 @@ def _from_format_1(record: SubscriptionRecord, item: Item) -> SubscriptionRecord
         for day, expiry in expiries.items()
         if expiry and day != name
     ]
-    told = (name,) if name and record.planned else ()
-    return replace(record, past_terms=tuple(past_terms), told=told)
+    return replace(record, past_terms=tuple(past_terms))
 
 
 def _extras(record: SubscriptionRecord) -> Item:
@@ -85,10 +91,18 @@ def replace_damaged(rt: Runtime, record: SubscriptionRecord) -> bool:
     """Store a new record over a damaged one. Its term keeps its name, so that no step repeats."""
 
     def rebuild(item: Item) -> SubscriptionRecord:
-        name = codec.salvage(_TermName, item).term_name
-        expiry = utc_date(record.subscription.expires_at)
-        is_same_term = name and expiry and abs(name - expiry) <= 2 * CORRECTION
-        return replace(record, term_name=name) if is_same_term else record
+        new = record.subscription
+        old = codec.salvage(_Remains, {**item, **item.get("subscription", {}).get("M", {})})
+        expiry = old.expires_at or old.term_name or max(old.told, default=new.expires_at)
+        before = replace(
+            record,
+            subscription=replace(new, expires_at=expiry),
+            term_name=old.term_name,
+            told=old.told,
+            planned=old.planned,
+            past_terms=old.past_terms,
+        )
+        return terms.move(before, new, zone_of(new, rt.settings.reminders), rt.now())
 
     return table.repair(rt, TABLE, record.subscription.id, rebuild)
 
@@ -113,10 +127,9 @@ def plan_again(rt: Runtime, address: str) -> None:
         plan_one_again(rt, record)
 
 
-def plan_one_again(rt: Runtime, record: SubscriptionRecord, by: datetime | None = None) -> None:
+def plan_one_again(rt: Runtime, record: SubscriptionRecord) -> None:
     def touch(stored: SubscriptionRecord) -> SubscriptionRecord:
-        due_at = min(by, stored.due_at or by) if by else make_due(stored, rt.now()).due_at
         # Written even if it is due already: a scan that read it earlier must lose its write.
-        return replace(stored, due_at=due_at, revision="")
+        return replace(make_due(stored, rt.now()), revision="")
 
     change(rt, record, touch)

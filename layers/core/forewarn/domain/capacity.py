@@ -83,6 +83,11 @@ def limits_of(delivery: Delivery, account: SesLimits) -> Limits:
     )
 
 
+def kept_for(waiting: int, limits: Limits, combine: bool) -> int:
+    """The quota kept for that many reminders. Combined, they may all be one customer's mail."""
+    return min(waiting, limits.per_day // 2) if combine else waiting
+
+
 def quota_of(limits: Limits, use: Use) -> int:
     """The most that one kind can get."""
     return math.ceil(limits.per_day * QUOTA_SHARES[use][1])

@@ -155,7 +155,10 @@ def import_verdict(contact: Contact, result: VerdictResult, now: datetime) -> Co
 
 
 def suppress(contact: Contact, cause: SuppressionCause, at: datetime) -> Contact:
-    return contact if contact.suppression else replace(contact, suppression=Suppression(cause, at))
+    """A complaint takes the place of a bounce, so that lifting the bounce does not undo it."""
+    if contact.suppression and contact.suppression.cause in (cause, "complaint"):
+        return contact
+    return replace(contact, suppression=Suppression(cause, at))
 
 
 def lift_suppression(contact: Contact, cause: SuppressionCause) -> Contact:

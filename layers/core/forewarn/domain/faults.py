@@ -41,6 +41,12 @@ def faults_of(
                 yield fault, step
 
 
+def went_as_reminder(audit: TermAudit, step: StepOutcome) -> bool:
+    """Whether a step of the running term became a notice after it had gone, and cannot go twice."""
+    owed = None if audit.closed_by else reminders.owed_step(audit.term, step.days_before)
+    return bool(owed and owed.required and not step.notice and step.outcome in REACHED)
+
+
 def _step_fault(
     audit: TermAudit, step: StepOutcome, contact: Contact, context: AuditContext
 ) -> Fault | None:
@@ -57,6 +63,8 @@ def _step_fault(
 
 
 def _notice_fault(audit: TermAudit, step: StepOutcome) -> Fault | None:
+    if went_as_reminder(audit, step):
+        return "notice_not_sent"
     if not step.notice:
         return None
     if audit.closed_by and not step.message and step.outcome != "missed":

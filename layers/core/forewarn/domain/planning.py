@@ -126,6 +126,18 @@ def check_due(
     return moment if reminders.steps_ahead(term, moment) else None
 
 
+def dns_recheck_at(term: Term, contact: Contact, now: datetime) -> datetime | None:
+    """A domain that is found dead for the first time may be back while the step is still open."""
+    verdict = contact.verdict
+    if verdict is None or verdict.result != "invalid" or verdict.tries > 1:
+        return None
+    moment = contacts.recheck_at(verdict)
+    if moment is None or moment <= now:
+        return None
+    is_of_use = any(step.opens_at <= now for step in reminders.steps_ahead(term, moment))
+    return moment if is_of_use else None
+
+
 def next_step_at(term: Term, now: datetime) -> datetime | None:
     return next((s.opens_at for s in reminders.steps_ahead(term, now) if s.opens_at > now), None)
 

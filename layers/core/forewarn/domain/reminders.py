@@ -168,5 +168,5 @@ def _reminded_on(record: SubscriptionRecord, last_day: date, zone: ZoneInfo) -> 
     reminded_at = record.subscription.last_reminded_at
     if reminded_at is None:
         return None
-    moved_by = max(last_day - (record.term_name or last_day), 0 * DAY)
+    moved_by = max(last_day - (record.reminded_for or last_day), 0 * DAY)
     return local_day(reminded_at, zone) + min(moved_by, CORRECTION)

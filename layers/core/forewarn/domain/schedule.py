@@ -61,8 +61,8 @@ def parse_rules(given: object, usual: Schedule) -> tuple[Rule, ...]:
     return tuple(rules)
 
 
-def parse_plans(given: object, usual: Schedule) -> tuple[Rule, ...]:
-    """plans.NAME, each as a rule."""
+def parse_plans(given: object, usual: Schedule, earlier: Sequence[Rule]) -> tuple[Rule, ...]:
+    """plans.NAME, each as a rule that comes after `earlier`."""
     if not isinstance(given, dict):
         raise BadInput("reminders.plans: write plans.NAME.days_before = [30, 7]")
     rules: list[Rule] = []
@@ -72,6 +72,8 @@ def parse_plans(given: object, usual: Schedule) -> tuple[Rule, ...]:
         rule = Rule(f"plans.{name}", schedule_from(parsed, usual, key), {"plan": (_fold(name),)})
         if not _can_match(rule, rules):
             raise BadInput(f"{key}: is named twice; plans compare without case")
+        if not _can_match(rule, earlier):
+            raise BadInput(f"{key}: can never match, since rules take all its cases")
         rules.append(rule)
     return tuple(rules)
 

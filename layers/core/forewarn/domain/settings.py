@@ -130,7 +130,7 @@ def _reminders(**parsed: Any) -> Reminders:
     steps = {name: parsed.pop(name) for name in schedule.PARSERS if name in parsed}
     usual = schedule.schedule_from(steps, Schedule(), "reminders")
     rules = schedule.parse_rules(parsed.pop("rules", []), usual)
-    plans = schedule.parse_plans(parsed.pop("plans", {}), usual)
+    plans = schedule.parse_plans(parsed.pop("plans", {}), usual, rules)
     return Reminders(usual, rules + plans, **parsed)
 
 

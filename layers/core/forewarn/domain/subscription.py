@@ -83,6 +83,7 @@ class SubscriptionRecord:
     term_name: date | None = None  # only if a correction moved the expiry away from it
     known_since: datetime | None = None  # when this term was stored; None: at owed_since
     told: tuple[date, ...] = ()  # the dates that its last reminder and a pending one name
+    reminded_for: date | None = None  # the last day that last_reminded_at was for, if corrected
     past_terms: tuple[PastTerm, ...] = ()  # in the order in which they were closed
     forget_at: datetime | None = None  # set once it is deleted; until then it refuses older writes
     planned: tuple[int, ...] = ()  # this term's steps in the ledger, by days before

@@ -30,16 +30,21 @@ def move(
     record: SubscriptionRecord, new: Subscription, zone: ZoneInfo, now: datetime
 ) -> SubscriptionRecord:
     """The record with `new` in it, in the term that its expiry belongs to."""
-    moved = replace(record, subscription=new)
-    if new.expires_at == record.subscription.expires_at:
+    old = record.subscription
+    was_reminded = new.last_reminded_at and new.last_reminded_at == old.last_reminded_at
+    reminded_for = record.reminded_for if was_reminded else None
+    moved = replace(record, subscription=new, reminded_for=reminded_for)
+    if new.expires_at == old.expires_at:
         return moved
     current = _as_past_term(record, now)
     target = _term_for(record, current, new, zone, now)
     if target is current and current is not None:
+        if was_reminded and not reminded_for:
+            moved = replace(moved, reminded_for=local_day(current.expires_at, zone))
         return _named(moved, term_date(record))
 
     others = [term for term in (*record.past_terms, current) if term and term is not target]
-    moved = replace(moved, past_terms=tuple(others), known_since=now)
+    moved = replace(moved, past_terms=tuple(others), known_since=now, reminded_for=None)
     if target is None:
         return _named(replace(moved, planned=(), told=()), _unused_name(new, others))
     return _named(replace(moved, planned=target.planned or (), told=target.told), name_of(target))
@@ -73,9 +78,15 @@ def _term_for(
         return current
     earlier = record.past_terms[::-1]
     if _is_renewal(record.subscription, new, zone, now):
-        return next((term for term in earlier if local_day(term.expires_at, zone) == day), None)
+        if same := [term for term in earlier if local_day(term.expires_at, zone) == day]:
+            return same[0]
+        # It may still mend a date that was moved back by mistake.
+        known = [
+            t for t in earlier if current and in_utc(t.expires_at) > in_utc(current.expires_at)
+        ]
+    else:
+        known = [term for term in (current, *earlier) if term]
     # A term of which the reader has heard comes first, so that they do not hear of it again.
-    known = [term for term in (current, *earlier) if term]
     for term in sorted(known, key=lambda term: not term.told):
         dates = term.told or [local_day(term.expires_at, zone)]
         if any(abs(day - told) <= CORRECTION for told in dates):

@@ -19,7 +19,8 @@ UpsertResult = Literal[Applied, "unchanged", "stale", "erased", "overtaken"]
 
 FURTHEST_UPDATE = timedelta(days=31)  # an updated_at further ahead is a mistake, not a fast clock
 SHORTEST_DELETION_MEMORY = timedelta(days=30)
-NEW_START = timedelta(days=28)  # an expiry moved this much later outdates the stored started_at
+NEW_START = timedelta(days=28)  # an expiry moved this much later outdates these stored fields:
+_OF_ONE_TERM: Mapping[str, Any] = {"started_at": None, "trial": False, "payment_failed": False}
 
 # The fields that decide which steps a term has, and when.
 _TIMING = (
@@ -105,8 +106,9 @@ def _merged(
         new = Subscription(**{"last_reminded_at": old.last_reminded_at, **given})
     else:
         new = replace(old, **{**given, "fields": {**old.fields, **given.get("fields", {})}})
-        if "started_at" not in given and _starts_anew(old.expires_at, new.expires_at):
-            new = replace(new, started_at=None)
+        if _starts_anew(old.expires_at, new.expires_at):
+            outdated = {name: usual for name, usual in _OF_ONE_TERM.items() if name not in given}
+            new = replace(new, **outdated)
         if _is_far_ahead(new.updated_at, now):
             new = replace(new, updated_at=None)
     # Spreadsheets drop seconds.

@@ -76,7 +76,8 @@ def _room(rt: Runtime, kind: Kind) -> int:
     quota = min(ours, capacity.shared_quota_left(account.per_day, account.sent_today, kind))
     if kind == "reminder" and quota > 0:
         # Mail that waits for its reader's morning keeps its place, or other zones would take it.
-        quota -= ledger.count(rt, "carried") - ledger.count(rt, "carried", now)
+        waiting = ledger.count(rt, "carried") - ledger.count(rt, "carried", now)
+        quota -= capacity.kept_for(waiting, limits, rt.settings.reminders.combine)
     sendable = min(int(limits.per_second * QUEUE_SECONDS), quota)
     return max(0, sendable - sum(queues.depth(rt, messages.lane_for(kind))))
 

@@ -67,9 +67,12 @@ def _record(rt: Runtime, events: list[Event]) -> Feedback | None:
     harm = []
     for event in events:
         if event.name in _ABOUT_THE_ADDRESS:
-            update = partial(_update_contact, message, event)
-            # A suppressed contact does not change again, so an address counts once.
-            if contact_store.change(rt, _mailed(message, event), update) and event.harms_reputation:
+            address, update = _mailed(message, event), partial(_update_contact, message, event)
+            counts_against = (
+                event.harms_reputation and not contact_store.get(rt, address).suppression
+            )
+            # Of two workers with the same event, only one changes the contact.
+            if contact_store.change(rt, address, update) and counts_against:
                 harm.append(event.name)
 
     def add(stored: Message, event: Event) -> Message:

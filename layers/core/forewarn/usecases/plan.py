@@ -72,9 +72,14 @@ def plan_one(rt: Runtime, state: PlanningState, may_check: bool, subscription_id
     elif check_at and check_at <= now:
         check_at = now + CHECK_SPREAD * (1 + int(digest(subscription_id), 16) % 720) / 720
     planned = {m.days_before for m in records.values() if m.days_before is not None}
+    next_times = (
+        check_at,
+        planning.dns_recheck_at(term, contact, now),
+        planning.next_step_at(term, now),
+    )
     moved = replace(
         record,
-        due_at=min(filter(None, (check_at, planning.next_step_at(term, now))), default=None),
+        due_at=min(filter(None, next_times), default=None),
         planned=tuple(sorted(planned)),
         told=planning.told(records.values()),
     )

@@ -57,7 +57,7 @@ def word(folders: Folders, settings: Settings, due: Sequence[Reminder], url: str
     if len(due) > 1:
         unfit = content.unfit_for_items(folders, parts)
         parts = content.with_shipped(folders, settings, parts, unfit)
-    elif first.step < 0:
+    if any(reminder.step < 0 for reminder in due):
         unfit = content.unfit_for_lapses(folders, parts)
         parts = content.with_shipped(folders, settings, parts, unfit)
 

@@ -83,8 +83,8 @@ def validate(rt: Runtime, jobs: list[Job]) -> BatchResult:
     map_catching(
         rt,
         "dns",
-        partial(_ask_again_later, rt),
-        [w for w in wanted if domain_of(w.address) in dead],
+        partial(_plan_again, rt),
+        [w.parked for w in wanted if domain_of(w.address) in dead],
     )
     map_catching(rt, "wake", wake, [a for a in addresses if a not in leased])
     paid = paid_checks(rt, leased, len(set(leased) & set(due_now)), wake) if leased else Counter()
@@ -128,14 +128,11 @@ def _mark_waiting_for_dns(rt: Runtime, parked: Message | None) -> None:
         ledger.change_seen(rt, parked, messages.postpone, until, "dns")
 
 
-def _ask_again_later(rt: Runtime, wanted: Wanted) -> None:
-    """A domain that is found dead for the first time may be back while the step is still open."""
-    verdict = contact_store.get(rt, wanted.address).verdict
-    subscription_id = wanted.parked and wanted.parked.subscription_id
-    if subscription_id and verdict and verdict.tries == 1:
-        record = subscription_store.get(rt, subscription_id)
-        if record:
-            subscription_store.plan_one_again(rt, record, by=contacts.recheck_at(verdict))
+def _plan_again(rt: Runtime, parked: Message | None) -> None:
+    """So that the scan arranges to ask about a dead domain once more."""
+    subscription_id = parked and parked.subscription_id
+    if subscription_id and (record := subscription_store.get(rt, subscription_id)):
+        subscription_store.plan_one_again(rt, record)
 
 
 def _free_check(rt: Runtime, address: str, by_dns: Verdict | str | None) -> Outcome | Leased | None:
