@@ -39,10 +39,11 @@ def findings(stack):
     return [f"{one['level']}: {one['text']}" for one in found if one["check"] == "stripe"]
 
 
-def test_a_new_stack_takes_no_event_until_it_is_connected(stack):
+@pytest.mark.parametrize("value", [{}, {"SecretString": " "}], ids=["no value", "blank"])
+def test_a_new_stack_takes_no_event_until_it_is_connected(stack, value):
     secrets = stack.rt.client("secretsmanager")
     secrets.delete_secret(SecretId="StripeSecret", ForceDeleteWithoutRecovery=True)
-    secrets.create_secret(Name="StripeSecret")
+    secrets.create_secret(Name="StripeSecret", **value)
     request = signed(event(sell(stack, told=False)), secret="whsec_new")
     assert post(stack, request)[0] == 503
     assert findings(stack) == ["fail: No key is stored."]

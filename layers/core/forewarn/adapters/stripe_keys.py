@@ -10,7 +10,7 @@ from botocore.exceptions import ClientError
 
 from forewarn.adapters import secret_store
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain.errors import BadInput, ProviderDown
+from forewarn.domain.errors import BadInput, ProviderDown, TryLater
 
 VARIABLE = "STRIPE_SECRET"
 TOLERANCE_SECONDS = 300
@@ -48,7 +48,7 @@ def read(rt: Runtime, max_age: timedelta = secret_store.MAX_AGE) -> Keys:
         if error.response["Error"].get("Code") != "ResourceNotFoundException":
             raise
         raise ProviderDown(NOT_CONNECTED) from None  # the secret has no value yet
-    except (TypeError, ValueError):
+    except (TryLater, TypeError, ValueError):  # it is blank, or holds something else
         raise ProviderDown(NOT_CONNECTED) from None
 
 

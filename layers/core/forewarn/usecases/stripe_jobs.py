@@ -1,6 +1,7 @@
 """The Stripe queue's jobs: a subscription or a customer that changed, or a mail that must look."""
 
 import json
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, partial
@@ -40,10 +41,8 @@ def work(rt: Runtime, jobs: list[Job]) -> BatchResult:
     looks = [job for job in jobs if queues.message_key(job)]
     events = [j for j in jobs if queues.named(j, "subscription") or queues.named(j, "customer")]
     unread = dead_letter(rt, "stripe_dead", [job for job in jobs if job not in looks + events])
-    connect = cache(lambda: stripe_api.connect(rt, stripe_keys.read(rt)))
-
     distinct = {job.body: job for job in looks + events}
-    done = map_catching(rt, "stripe", partial(_work_one, rt, connect), distinct.values())
+    done = map_catching(rt, "stripe", partial(_work_one, rt, _connector(rt)), distinct.values())
     results = dict(zip(distinct, done, strict=True))
     # A mail that waits for a look has a due time, and asks again by itself.
     retry = [job for job in events if results[job.body] in ("error", "stripe_failed")]
@@ -53,6 +52,17 @@ def work(rt: Runtime, jobs: list[Job]) -> BatchResult:
         minute = rt.now().replace(second=0, microsecond=0)
         control_store.change(rt, LastEvent, lambda stored: replace(stored, at=minute))
     return BatchResult(tally(done) + unread.counts, retry + unread.retry)
+
+
+def _connector(rt: Runtime) -> Connect:
+    """All threads get one connection, which paces them together. Each job meets its own failure."""
+    lock, make = threading.Lock(), cache(lambda: stripe_api.connect(rt, stripe_keys.read(rt)))
+
+    def connect() -> Connection:
+        with lock:
+            return make()
+
+    return connect
 
 
 def _work_one(rt: Runtime, connect: Connect, job: Job) -> Outcome | None:
