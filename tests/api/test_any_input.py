@@ -123,6 +123,7 @@ def test_no_path_body_or_header_gets_a_5xx_on_any_route(stack):
         method, path = route.split()
         value = escaped(parameter)
         token = escaped(parameter.replace("/", "").replace("?", ""))  # these reach no function
+        path = path.replace("{path+}", "x{token}")
         path = path.format(id=f"-?id={value}", email=f"-?email={value}", token=token)
         reply = checked(stack, method, path, body, headers | {"accept-language": language})
         assert reply.status < 500
