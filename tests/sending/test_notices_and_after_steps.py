@@ -57,7 +57,7 @@ def test_an_after_step_stays_open_for_seven_days(start, back, outcome):
     stack = start(reminders={"days_before": [], "days_after": [1]})
     subscribe(stack)
     run(stack, "06-30")
-    stack.down.add("send")
+    stack.down.update({"scan", "send"})
     run(stack, back)
     stack.down.clear()
     run(stack, "07-12")
