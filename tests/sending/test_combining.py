@@ -382,5 +382,4 @@ def test_an_owners_list_that_knows_nothing_of_lapses_gives_way_to_the_shipped_on
     hold(stack, "a", "b")
     run(stack, "07-02")
     (letter,) = letters(stack)
-    assert "ended" in letter.text
-    assert "-1" not in letter.text
+    assert letter.text.count("Ended on June 30, 2027") == 2

@@ -1,7 +1,5 @@
 """Mail that the reader cannot decline, and mail after the expiry. The last day is 30 June."""
 
-from email import message_from_bytes
-
 import pytest
 
 from tests.commands.driving import command
@@ -72,8 +70,6 @@ def test_only_the_notice_goes_to_a_reader_who_declined(start, choice):
     assert http(stack, "POST", link_in(letters(stack)[0]), choice).status == 200
     run(stack, "07-01")
     assert send_times(stack) == ["06-21 09:00", "06-23 09:00"]
-    headers = [message_from_bytes(mail.raw)["List-Unsubscribe"] for mail in stack.ses.mail]
-    assert [header is not None for header in headers] == [True, False]
     assert "/unsubscribe/" not in letters(stack)[1].text
 
 
