@@ -54,6 +54,12 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
     Description: Creates the route, queue and secret for Stripe. See docs/stripe.md
+  EventBus:
+    Type: String
+    Default: ""
+    AllowedPattern: "[A-Za-z0-9._-]{0,256}"
+    ConstraintDescription: must be the name of a bus, such as default, and not its ARN
+    Description: The name of the EventBridge bus that gets events, or empty for none. See docs/events.md
   SourceTableArn:
     Type: String
     Default: ""
@@ -79,6 +85,7 @@ Rules:
 
 Conditions:
   SyncsStripe: !Equals [!Ref StripeSync, "true"]
+  PublishesEvents: !Not [!Equals [!Ref EventBus, ""]]
   FollowsTable: !And [!Not [!Equals [!Ref SourceTableArn, ""]], !Not [!Equals [!Ref SourceStreamArn, ""]]]
 
 Globals:
@@ -165,6 +172,7 @@ Resources:
       BillingMode: PAY_PER_REQUEST
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
       TimeToLiveSpecification: { AttributeName: ttl, Enabled: true }
+      StreamSpecification: !If [PublishesEvents, { StreamViewType: NEW_AND_OLD_IMAGES }, !Ref AWS::NoValue]
       KeySchema: [{ AttributeName: pk, KeyType: HASH }]
       AttributeDefinitions:
         - { AttributeName: pk, AttributeType: S }
@@ -177,6 +185,7 @@ Resources:
       BillingMode: PAY_PER_REQUEST
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
       TimeToLiveSpecification: { AttributeName: ttl, Enabled: true }
+      StreamSpecification: !If [PublishesEvents, { StreamViewType: NEW_AND_OLD_IMAGES }, !Ref AWS::NoValue]
       KeySchema: [{ AttributeName: pk, KeyType: HASH }]
       AttributeDefinitions:
         - { AttributeName: pk, AttributeType: S }
@@ -743,6 +752,127 @@ Resources:
         "POST /confirm/{token}": { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
         "POST /webhooks/stripe": !If [SyncsStripe, { ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100 }, !Ref "AWS::NoValue"]
         "GET /{path+}": { ThrottlingRateLimit: 2, ThrottlingBurstLimit: 20 }
+
+  # ---- Optional: events for the owner's systems ----
+
+  PublishFunction:
+    Type: AWS::Serverless::Function
+    Condition: PublishesEvents
+    Properties:
+      Description: Publishes what happens to messages and contacts
+      CodeUri: functions/publish
+      Role: !GetAtt PublishRole.Arn
+      LoggingConfig: { LogGroup: !Ref PublishLogs }
+      Timeout: 120
+      MemorySize: 512
+      Environment:
+        Variables:
+          THREADS: "16"
+          EVENT_BUS: !Ref EventBus
+          EVENTS_DEAD_LETTER_QUEUE: !Ref EventsDeadLetterQueue
+      Events: # The filters drop deletions, erased records, bodies, mail on its way, and reminders in a combined mail.
+        Messages:
+          Type: DynamoDB
+          Properties:
+            Stream: !GetAtt MessagesTable.StreamArn
+            StartingPosition: TRIM_HORIZON
+            BatchSize: 100
+            MaximumBatchingWindowInSeconds: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            DestinationConfig: { OnFailure: { Destination: !GetAtt EventsDeadLetterQueue.Arn } }
+            FilterCriteria:
+              Filters:
+                - Pattern: >-
+                    {"dynamodb": {"NewImage": {
+                    "state": {"S": ["sent", "skipped", "failed", "unknown"]},
+                    "address": {"S": [{"exists": true}]},
+                    "carrier": {"S": [{"exists": false}]}}}}
+        Contacts:
+          Type: DynamoDB
+          Properties:
+            Stream: !GetAtt ContactsTable.StreamArn
+            StartingPosition: TRIM_HORIZON
+            BatchSize: 100
+            MaximumBatchingWindowInSeconds: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            DestinationConfig: { OnFailure: { Destination: !GetAtt EventsDeadLetterQueue.Arn } }
+            FilterCriteria:
+              Filters:
+                - Pattern: >-
+                    {"dynamodb": {"NewImage": {"email": {"S": [{"exists": true}]}}}}
+
+  PublishLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: PublishesEvents
+    Properties: { RetentionInDays: !Ref LogRetentionDays }
+
+  PublishRole:
+    Type: AWS::IAM::Role
+    Condition: PublishesEvents
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }]
+      Policies:
+        - PolicyName: publish
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt PublishLogs.Arn
+              - Effect: Allow
+                Action: ["dynamodb:DescribeStream", "dynamodb:GetRecords", "dynamodb:GetShardIterator", "dynamodb:ListStreams"]
+                Resource: [!GetAtt MessagesTable.StreamArn, !GetAtt ContactsTable.StreamArn]
+              - Effect: Allow
+                Action: ["dynamodb:BatchGetItem"]
+                Resource: !GetAtt ContactsTable.Arn
+              - Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
+                Resource: !GetAtt ControlTable.Arn
+              - Effect: Allow
+                Action: ["events:PutEvents"]
+                Resource: !Sub "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/${EventBus}"
+              - Effect: Allow
+                Action: ["sqs:SendMessage"]
+                Resource: !GetAtt EventsDeadLetterQueue.Arn
+
+  EventsDeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Condition: PublishesEvents
+    Properties: { SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600 }
+
+  EventsDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: PublishesEvents
+    Properties:
+      AlarmDescription: An event could not be published. See docs/runbook.md#dead-letters
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: AWS/SQS
+      Dimensions: [{ Name: QueueName, Value: !GetAtt EventsDeadLetterQueue.QueueName }]
+      MetricName: ApproximateNumberOfMessagesVisible
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  EventsBehindAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: PublishesEvents
+    Properties:
+      AlarmDescription: Events have waited for 15 minutes to be published. See docs/runbook.md#stream-behind
+      AlarmActions: [!Ref AlarmTopic]
+      Namespace: AWS/Lambda
+      Dimensions: [{ Name: FunctionName, Value: !Ref PublishFunction }]
+      MetricName: IteratorAge
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 900000 # milliseconds
+      TreatMissingData: notBreaching
 
   # ---- Optional: the owner's table as a source ----
 
@@ -1556,6 +1686,7 @@ Outputs:
   SendDeadLetterQueue: { Value: !Ref SendDeadLetterQueue }
   ValidateDeadLetterQueue: { Value: !Ref ValidateDeadLetterQueue }
   FeedbackDeadLetterQueue: { Value: !Ref FeedbackDeadLetterQueue }
+  EventsDeadLetterQueue: { Condition: PublishesEvents, Value: !Ref EventsDeadLetterQueue }
   ConfigurationSet: { Value: !Ref ConfigurationSet }
   LinkSecret: { Value: !Ref LinkSecret }
   ValidatorSecret: { Value: !Ref ValidatorSecret }

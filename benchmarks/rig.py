@@ -66,7 +66,7 @@ def running(settings: str = SETTINGS, table: Path | None = None) -> Iterator[Rig
         if table:
             shutil.copytree(table, folder / "tables")
         content = (folder, SHIPPED_CONTENT)
-        stack = undo.enter_context(local_stack.running(content, None))
+        stack = undo.enter_context(local_stack.running(content, None, parameters={"EventBus": ""}))
         tables = undo.enter_context(dynalite.serving(folder / "tables"))
         client = partial(local_session().client, endpoint_url=tables.url)
         rt = operator_runtime(client, template.outputs(), content)

@@ -81,6 +81,7 @@ def test_every_metric_is_published_when_its_cause_occurs(start):
     run(stack, minutes=1)
     runner.scan(stack)
 
+    runner.published(stack)
     published = {name for name, total in stack.metrics.items() if total}
     declared = {*metrics.COUNTERS.values(), *metrics.GAUGES.values()}
     assert published == declared - shop.METRICS  # tests/stripe/test_stack.py has those

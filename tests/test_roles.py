@@ -80,6 +80,10 @@ def use_everything(stack):
     )
     queue_mail(stack, "lu", confirmed=False)
     run(stack, "06-26")
+    stack.intercept = lambda call: "error" if call.action == "events:PutEvents" else None
+    runner.published(stack)  # too late to be tried again, so these are dead letters
+    queue_mail(stack, "mo")
+    runner.drain(stack)
 
 
 def test_every_permission_in_every_role_is_used(stack):

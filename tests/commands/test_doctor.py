@@ -35,7 +35,7 @@ def test_a_ready_stack_passes_every_check_and_only_the_simulator_is_mailed(ready
     findings = answer(stack, "doctor")["findings"]
     checks = "account sandbox quota identity dkim mail_from spf dmarc scan alarms concurrency"
     assert {f["check"]: f["level"] for f in findings} == dict.fromkeys(
-        f"{checks} validator content round_trip".split(), "ok"
+        f"{checks} validator content events round_trip".split(), "ok"
     )
     assert (stack.ses.mail, len(stack.ses.probes), stack.validators.paid) == ([], 1, [])
 

@@ -169,7 +169,8 @@ def test_the_cost_is_itemised_with_dated_prices(tmp_path, provider, dollars):
     assert forecast["dollars"] == round(sum(cost["dollars"] for cost in forecast["costs"]), 2)
 
 
-def test_the_cost_model_counts_what_the_stack_has_and_does(stack):
+def test_the_cost_model_counts_what_the_stack_has_and_does(start):
+    stack = start(parameters={"EventBus": ""})
     alarms = template.resources("CloudWatch::Alarm").values()  # each is billed by its metrics
     assert sum(str(alarm).count("MetricName") for alarm in alarms) == prices.ALARMS
     kinds = ("SecretsManager::Secret", "KMS::Key")

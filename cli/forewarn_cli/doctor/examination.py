@@ -33,6 +33,7 @@ def examine(rt: Runtime, wait_seconds: int, consent: Consent) -> Iterator[Findin
         "content": stack.content,
         "table": streams.owners_table,
         "stripe": stripe.stripe,
+        "events": streams.bus,
         "round_trip": partial(sending.round_trip, wait_seconds=wait_seconds),
     }
     for name, check in checks.items():

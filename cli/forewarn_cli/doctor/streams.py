@@ -2,12 +2,25 @@
 
 from collections.abc import Iterator
 
-from forewarn.adapters import source_table
+from forewarn.adapters import event_bus, source_table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain.sources import TABLE
 from forewarn_cli.doctor.finding import Finding
 
 _SEE = "See docs/table-source.md#switch-it-on"
+
+
+def bus(rt: Runtime) -> Iterator[Finding]:
+    """EventBridge accepts events for a bus that does not exist, and drops them."""
+    if not (name := rt.names.get(event_bus.VARIABLE)):
+        return
+    try:
+        rt.client("events").describe_event_bus(Name=name)
+    except rt.client("events").exceptions.ResourceNotFoundException:
+        text = f"There is no event bus {name} here, so every event is lost."
+        yield Finding("events", "fail", text, f"aws events create-event-bus --name {name}")
+    else:
+        yield Finding("events", "ok", f"Events go to the bus {name}.")
 
 
 def owners_table(rt: Runtime) -> Iterator[Finding]:

@@ -21,7 +21,7 @@ from botocore.exceptions import ReadTimeoutError
 from forewarn.adapters import telemetry
 from forewarn.wiring import now
 from forewarn_cli.local import template
-from forewarn_cli.local.fakes import aws
+from forewarn_cli.local.fakes import aws, event_bus
 from forewarn_cli.local.fakes.wire import Reply, aws_error, json_reply
 from forewarn_cli.local.state import Call, Invocation, Stack
 from forewarn_cli.stack.project import ROOT
@@ -102,6 +102,9 @@ def _faulty(stack: Stack, request: Any, call: Call, fault: str | None) -> Reply:
         return aws_error(500, "InternalServerError", "Internal server error.")
     if fault == "throttle":
         return aws_error(400, "ThrottlingException", "Rate of requests exceeds the throughput.")
+    if fault == "refuse_some" and call.action == "events:PutEvents":
+        every_other = range(0, event_bus.MAX_ENTRIES, 2)
+        return event_bus.put_events(stack.aws.bus, call.request["Entries"], refused=every_other)
     if fault == "refuse_some" and (entries := call.request.get("Entries")):
         failed = [{"Id": e["Id"], "Code": "InternalError", "SenderFault": False} for e in entries]
         for entry in entries[1::2]:
@@ -125,6 +128,8 @@ def _describe(function: str, service: str, operation: str, request: dict[str, An
                 operation.removesuffix("Batch"),
                 request["QueueUrl"].split("/")[-1],
             )
+        case "eventbridge":
+            service, resource = "events", request["Entries"][0]["EventBusName"]
         case "sesv2":
             service, resource = "ses", request.get("ConfigurationSetName", "*")
         case _:
@@ -149,6 +154,7 @@ def _grants_for(
     """For each ARN that IAM would check, the resource in the role that allows it."""
     arns = {
         "dynamodb": [template.arn("dynamodb", f"table/{resource}")],
+        "events": [template.arn("events", f"event-bus/{resource}")],
         "sqs": [template.arn("sqs", resource)],
     }.get(action.partition(":")[0], [resource])
     if action == "ses:SendEmail":

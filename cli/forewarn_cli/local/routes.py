@@ -74,6 +74,11 @@ def _own(stack: Stack, request: Request, path: str) -> Reply | None:
                 asdict(m) | {"sent_at": format_moment(m.sent_at)} for m in inbox.all_mail(stack)
             ]
             return json_reply(200, mail)
+        case "GET", "/_local/events":
+            keys = ("detail-type", "detail")
+            return json_reply(
+                200, [{k: event[k] for k in keys} for event in runner.published(stack)]
+            )
         case "GET", "/_local/stack":
             _keep_heartbeat(stack)
             about = {

@@ -8,6 +8,7 @@ from forewarn.domain.control import SendingState, is_paused
 from forewarn.wiring import now
 from forewarn_cli.local import template
 from forewarn_cli.local.fakes import aws, indexes, ses, streams
+from forewarn_cli.local.fakes.event_bus import Bus
 from forewarn_cli.local.fakes.streams import Stream
 from forewarn_cli.local.lambdas import invoke
 from forewarn_cli.local.state import Stack
@@ -43,6 +44,7 @@ def run_to_next_mail(stack: Stack) -> bool:
 
 def keep_running(stack: Stack) -> None:
     """Work jobs as they come, for good. A frozen clock has no minutes, and so no scans."""
+    stack.publishing = True
     while True:
         stack.nudge.wait(timeout=1)
         stack.nudge.clear()
@@ -71,6 +73,13 @@ def drain(stack: Stack) -> None:
             sizes = [poll_stream(stack, *pair) for pair in _streams(stack)]
             sizes += [poll(stack, source.queue) for _, source in _sources(stack)]
             worked = any(sizes)
+
+
+def published(stack: Stack) -> Bus:
+    """Every event so far, with any repeats. From now on they are published as they happen."""
+    stack.publishing = True
+    drain(stack)
+    return list(stack.aws.bus)
 
 
 def poll(stack: Stack, queue: str) -> int:
@@ -103,7 +112,8 @@ def poll_stream(stack: Stack, function: str, stream: Stream) -> int:
 
 
 def _streams(stack: Stack) -> list[tuple[str, Stream]]:
-    functions = (f for f in template.functions().values() if f.name not in stack.down)
+    idle = stack.down if stack.publishing else {*stack.down, "publish"}
+    functions = (f for f in template.functions().values() if f.name not in idle)
     return [(f.name, stack.aws.streams[source.table]) for f in functions for source in f.streams]
 
 

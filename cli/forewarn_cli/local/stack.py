@@ -39,7 +39,7 @@ def running(
 ) -> Iterator[Stack]:
     """A fresh, empty stack. With no `frozen_at`, its clock is the real one."""
     settings = load_settings(folders[0])
-    switches = template.TABLE_ON if TABLE in settings.sources else {}
+    switches = template.EVENTS_ON | (template.TABLE_ON if TABLE in settings.sources else {})
     switches = switches | (template.STRIPE_ON if STRIPE in settings.sources else {})
     started = threading.Event()
 

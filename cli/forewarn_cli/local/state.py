@@ -55,6 +55,8 @@ class Stack:
     intercept: Callable[[Call], str | None] = lambda _: None
     deliver: Callable[[str, list[Record]], list[Record]] = lambda _, records: records
     down: set[str] = field(default_factory=set)  # functions that are not run
+    # Until this is set, events wait in their streams, where they take no time and draw no faults.
+    publishing: bool = False
 
     # What was seen.
     logs: deque[str] = field(default_factory=lambda: deque(maxlen=10_000))

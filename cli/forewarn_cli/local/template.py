@@ -22,6 +22,7 @@ _PSEUDO = {
     "AWS::StackName": "forewarn",
     "AWS::URLSuffix": "invalid",
 }
+EVENT_BUS = "default"
 SOURCE_TABLE = "SourceTable"  # the local stack's table for [sources.table]
 _given: dict[str, str] = {}  # the parameters in force; the others have their defaults
 
@@ -114,7 +115,8 @@ TABLE_ON = {
     "SourceStreamArn": stream_arn(SOURCE_TABLE),
 }
 STRIPE_ON = {"StripeSync": "true"}
-EVERYTHING_ON = {**TABLE_ON, **STRIPE_ON}
+EVENTS_ON = {"EventBus": EVENT_BUS}
+EVERYTHING_ON = {**TABLE_ON, **STRIPE_ON, **EVENTS_ON}
 
 
 def resolve(value: Any) -> Any:
@@ -175,6 +177,8 @@ def _lookup(reference: str) -> Any:
     kind = raw()["Resources"][name]["Type"]
     if attribute == "Arn" and kind == "AWS::DynamoDB::Table":
         return arn("dynamodb", f"table/{name}")
+    if attribute == "StreamArn":
+        return stream_arn(name)
     if attribute == "Arn" and kind == "AWS::SQS::Queue":
         return arn("sqs", name)
     if not attribute and kind == "AWS::SQS::Queue":

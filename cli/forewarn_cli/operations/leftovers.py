@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from botocore.exceptions import ClientError
 
-from forewarn.adapters import ledger, queues, ses_events, subscription_store, table
+from forewarn.adapters import event_bus, ledger, queues, ses_events, subscription_store, table
 from forewarn.adapters.ledger import Part
 from forewarn.adapters.queues import Job
 from forewarn.adapters.runtime import Runtime, batched
@@ -57,6 +57,9 @@ def _is_theirs(rt: Runtime, person: PersonData, mentions: set[str], job: Job) ->
         return True
     if not _holds(job.body, person.address):
         return False
+    unpublished = event_bus.from_letter(job.body)
+    if unpublished and unpublished.detail["email"] == person.address:
+        return True
     try:
         event = ses_events.parse(job.body, rt.now())
     except BadInput:

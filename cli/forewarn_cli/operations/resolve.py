@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from forewarn.adapters import ledger, queues, ses_events, table
+from forewarn.adapters import event_bus, ledger, queues, ses_events, table
 from forewarn.adapters.ledger import Part
 from forewarn.adapters.queues import Job, Queue
 from forewarn.adapters.runtime import Runtime, parallel_map
@@ -12,6 +12,7 @@ from forewarn.domain.errors import BadInput, UnreadableItem
 from forewarn.domain.message import HELD, Message, State, is_carrier, kind_of
 from forewarn.domain.values import format_moment, quote
 from forewarn.usecases.carriers import tell_members
+from forewarn.usecases.publish import publish_again
 
 _HELD_PARTS: tuple[Part, ...] = ("failed", "unknown")
 SPARE_RECEIVES = 10  # a queue's depth is approximate
@@ -111,6 +112,9 @@ def _settle(rt: Runtime, queue: Queue, job: Job) -> bool | None:
     ):
         queues.forward(rt, "stripe", job.body)
         return True
+    if queue == "events_dead":
+        event = event_bus.from_letter(job.body)
+        return publish_again(rt, event) if event else None
     if key := queues.message_key(job):
         try:
             message = ledger.get(rt, key)

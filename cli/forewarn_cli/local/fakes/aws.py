@@ -27,7 +27,7 @@ from moto.sqs.responses import SQSResponse
 
 from forewarn.wiring import now
 from forewarn_cli.local import template
-from forewarn_cli.local.fakes import indexes, streams
+from forewarn_cli.local.fakes import event_bus, indexes, streams
 from forewarn_cli.local.fakes.indexes import Indexes, Item
 from forewarn_cli.local.fakes.streams import Stream
 from forewarn_cli.local.fakes.validators import API_KEY
@@ -49,6 +49,7 @@ _method_names = cache(method_names_from_class)
 class Aws:
     indexes: Indexes = field(default_factory=Indexes)
     streams: dict[str, Stream] = field(default_factory=streams.create)
+    bus: event_bus.Bus = field(default_factory=list)
     lock: threading.RLock = field(default_factory=threading.RLock)
 
 
@@ -105,6 +106,8 @@ def quick_queues() -> Iterator[None]:
 def answer(aws: Aws, target: str, body: bytes) -> Reply:
     """`target` is the request's X-Amz-Target header."""
     prefix, _, operation = target.partition(".")
+    if prefix == event_bus.TARGET:
+        return event_bus.answer(aws.bus, operation, json.loads(body))
     if prefix not in _HANDLERS:
         return aws_error(400, "UnknownOperationException", f"the local stack has no {prefix}")
     request = json.loads(body)

@@ -35,6 +35,7 @@ COUNTERS: Mapping[Outcome, str] = {
     "stripe_unknown": "StripeUnknown",
     "stripe_event_refused": "StripeEventsRefused",
     "sent_without_look": "SentWithoutLook",
+    "published": "Published",
     "stale_write": "StaleWrites",
     "unreadable_job": "Unreadable",
     "damaged": "DamagedItems",

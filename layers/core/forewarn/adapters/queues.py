@@ -20,6 +20,7 @@ Queue = Literal[
     "feedback_dead",
     "stripe",
     "stripe_dead",
+    "events_dead",
 ]
 VARIABLES: dict[Queue, str] = {
     "bulk": "SEND_QUEUE",
@@ -32,6 +33,7 @@ VARIABLES: dict[Queue, str] = {
     "feedback_dead": "FEEDBACK_DEAD_LETTER_QUEUE",
     "stripe": "STRIPE_QUEUE",
     "stripe_dead": "STRIPE_DEAD_LETTER_QUEUE",
+    "events_dead": "EVENTS_DEAD_LETTER_QUEUE",
 }
 BATCH = 10
 

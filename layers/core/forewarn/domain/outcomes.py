@@ -28,6 +28,7 @@ Outcome = Literal[
     "complaint",
     # A stream
     "unreadable_row",
+    "published",
     # Stripe
     "stripe_read",
     "stripe_failed",

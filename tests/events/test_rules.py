@@ -1,0 +1,99 @@
+"""Which events a write stands for."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from forewarn.domain import contact as contacts
+from forewarn.domain import message as messages
+from forewarn.domain.events import contact_events, message_events
+from forewarn.domain.message import DeliveryEvent, Message, SendOutcome
+from tests.support import START
+
+LATER = START + timedelta(hours=1)
+PENDING = messages.created(Message("api-1", "n", "ann@example.com", START, LATER), START)
+SENDING = messages.claim(PENDING, PENDING, PENDING.to, START, LATER)
+ANN = contacts.new_contact("ann@example.com")
+CONFIRMED = contacts.confirm(ANN, ANN.email, "news", START)
+LEFT = contacts.opt_out(CONFIRMED, "news", START)
+BOUNCED = contacts.suppress(ANN, "bounce", START)
+
+
+def settled(result, detail="", cause=""):
+    return messages.settle(SENDING, SENDING, SendOutcome(result, detail, cause), START, "hold")
+
+
+def heard(message, name, words=""):
+    return messages.record_event(message, name, DeliveryEvent(LATER, words), "id", LATER)
+
+
+def soft_bounced(times):
+    return replace(ANN, soft_bounces={str(number): START for number in range(times)})
+
+
+def told(events):
+    names = ((e.type.partition(".")[2], e.detail.get("reason")) for e in events)
+    return [": ".join(filter(None, name)) for name in names]
+
+
+SENT, UNKNOWN = settled("accepted", "id"), settled("unknown", "timed out")
+SKIPPED = messages.skip(PENDING, PENDING, "too_late", START)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (None, PENDING, []),
+        (PENDING, SENDING, []),
+        (SENDING, settled("refused", cause="rate"), []),
+        (SENDING, SENT, ["sent"]),
+        (SENDING, UNKNOWN, ["unknown: timed out"]),
+        (SENDING, settled("bad_request", "Illegal address"), ["failed: Illegal address"]),
+        (None, SKIPPED, ["skipped: too_late"]),
+        (UNKNOWN, messages.hold(UNKNOWN, UNKNOWN), []),
+        (UNKNOWN, heard(UNKNOWN, "bounced", "550 no"), ["sent", "bounced: 550 no"]),
+        (SENT, heard(SENT, "accepted"), []),
+        (SENT, heard(heard(SENT, "opened"), "delivered", "250 OK"), ["delivered", "opened"]),
+        (heard(SENT, "opened"), heard(heard(SENT, "opened"), "opened"), []),
+        (SENDING, replace(SENT, carrier="combined-1"), []),
+        (SENT, None, []),
+        (SENT, messages.erase(SENT, None, LATER), []),
+        (PENDING, messages.erase(PENDING, None, LATER), []),
+        (UNKNOWN, messages.erase(UNKNOWN, None, LATER), []),
+    ],
+)
+def test_a_message_has_an_event_for_each_outcome_that_is_new(before, after, expected):
+    assert told(message_events(before, after)) == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (None, contacts.ask_to_confirm(ANN, START), []),
+        (None, CONFIRMED, ["confirmed"]),
+        (CONFIRMED, contacts.confirm(CONFIRMED, ANN.email, "news", LATER), []),
+        (CONFIRMED, contacts.confirm(CONFIRMED, ANN.email, "offers", LATER), ["confirmed"]),
+        (CONFIRMED, LEFT, ["unsubscribed"]),
+        (LEFT, contacts.undo_opt_out(LEFT, "news"), ["resubscribed"]),
+        (LEFT, contacts.confirm(LEFT, ANN.email, "news", LATER), ["resubscribed", "confirmed"]),
+        (None, BOUNCED, ["suppressed: bounce"]),
+        (BOUNCED, contacts.note_delivery(BOUNCED, LATER), []),
+        (BOUNCED, contacts.lift_suppression(BOUNCED, "bounce"), []),
+        (soft_bounced(1), soft_bounced(2), []),
+        (soft_bounced(2), soft_bounced(3), ["suppressed: soft_bounces"]),
+        (LEFT, contacts.erase(LEFT, LATER), []),
+        (LEFT, None, []),
+    ],
+)
+def test_a_contact_has_an_event_for_each_change_of_consent_or_block(before, after, expected):
+    assert told(contact_events(before, after, LATER)) == expected
+
+
+def test_the_same_change_made_twice_has_two_ids():
+    def ids(revision):
+        both = replace(contacts.opt_out(LEFT, "offers", START), revision=revision)
+        return [event.detail["event_id"] for event in contact_events(ANN, both, START)]
+
+    assert ids("first") == ids("first")
+    assert len({*ids("first"), *ids("second")}) == 4
