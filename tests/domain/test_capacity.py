@@ -71,7 +71,7 @@ def test_checks_ahead_leave_a_fifth_of_the_budget(spent, due_now, ahead, granted
     assert health.budget_problem(spent, 100) == problem
 
 
-@pytest.mark.parametrize("order", permutations(KINDS))
+@pytest.mark.parametrize("order", list(permutations(KINDS)))
 def test_no_flood_of_two_kinds_leaves_api_mail_or_reminders_nothing(order):
     limiter, got = RateLimiter(), {}
     for kind in order:

@@ -7,6 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from forewarn_cli.local.stack import running
+from tests.events.agreement import disagreements, publish_with_faults
 from tests.faults import story as stories
 from tests.faults.judge import judge
 from tests.support import content_folder
@@ -31,12 +32,15 @@ def run(seed):
         with running(folders, stories.START) as stack:
             story = stories.play(stack, seed, HOLDINGS, DAYS, rate)
             found = judge(stack, story)
+            publish_with_faults(stack, seed, 0.2)
+            wrong_events = disagreements(stack)
     excused = found.held if on_unknown == "hold" else []
     broken = {
         "duplicates": found.duplicates,
         "wrong": found.wrong,
         "unaccounted": found.unaccounted,
         "late": found.late,
+        "wrong_events": wrong_events,
         "missing": [name for name in found.missing if name not in excused],
     }
     counts = Counter(

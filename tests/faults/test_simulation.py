@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.events.agreement import disagreements, publish_with_faults
 from tests.faults import story as stories
 from tests.faults.judge import judge
 
@@ -21,6 +22,8 @@ def played(start, seed, on_unknown, fault_rate, holdings=(1,) * 24 + (2, 3, 9)):
 def test_the_promises_hold_through_weeks_of_faults(start, seed, on_unknown, rate):
     stack, story = played(start, seed, on_unknown, rate)
     found = judge(stack, story)
+    publish_with_faults(stack, seed, 0.2)
+    assert disagreements(stack) == []
 
     told = f"seed {seed}: {found}"
     assert found.duplicates == found.wrong == found.unaccounted == found.late == [], told

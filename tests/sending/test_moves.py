@@ -237,7 +237,8 @@ def test_show_tells_an_extension_a_renewal_and_a_refund_apart(begin):
     shown = json.loads(forewarn("show", "ann", "--local", stack.url, "--json").out)
     terms = shown["person"]["subscriptions"][0]["terms"]
     assert [term["move"] for term in terms] == ["extension", "renewal", "refund", None]
-    assert "Term to 2027-06-30 (UTC), extended" in forewarn("show", "ann", "--local", stack.url).out
+    page = forewarn("show", "ann", "--all", "--local", stack.url).out
+    assert "Term to 2027-06-30 (UTC), extended" in page
 
 
 NEW_YORK = "America/New_York"

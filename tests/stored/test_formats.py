@@ -9,11 +9,13 @@ import pytest
 
 from forewarn.adapters import codec, control_store, subscription_store, table
 from forewarn.domain.contact import Contact
+from forewarn.domain.copies import Copy
 from forewarn.domain.errors import UnreadableItem
 from forewarn.domain.mail import Body, RequestRecord
 from forewarn.domain.message import Message
 from forewarn.domain.subscription import SubscriptionRecord
 from forewarn_cli.local.fakes import aws
+from tests.commands.driving import answer
 from tests.support import api, at, http, letters, queue_mail, recipients, run, subscribe
 
 DERIVED = {"pk", "format", "lane", "address", "ttl"}
@@ -23,7 +25,7 @@ KINDS = {
     "ContactsTable": Contact,
     "MessagesTable": Message,
 }
-PREFIXED = {"body": Body, "receipt": RequestRecord}
+PREFIXED = {"body": Body, "receipt": RequestRecord, "copy": Copy}
 PREFIXED |= {key: kind for kind, key in control_store.KEYS.items()}
 HERE = Path(__file__).parent
 
@@ -76,6 +78,20 @@ def test_a_stack_of_format_1_upgrades_in_mid_term(start):
     assert [(term.expires_at, term.closed_at) for term in past] == [
         (date(2027, 5, 31), at("05-31 15:00"))
     ]
+
+
+def test_a_stack_of_format_2_keeps_its_copies_combined_mail_and_stops(start, tmp_path):
+    """A family has had one mail for two 7-day steps, and "notice" its notice. Sign-ups are paused."""
+    stack, _ = restore(start, "format_2_mid_term")
+    (mail,) = answer(stack, "proof", "notice@example.com", "--out", tmp_path / "proof")["mails"]
+    assert b"120" in (tmp_path / "proof" / mail["files"][0]).read_bytes()
+
+    subscribe(stack, "a", "2027-07-01", email="family@example.com")
+    api(stack, "POST", "/v1/signups", {"email": "new@example.com"})
+    run(stack, "06-24 12:00")
+    assert {"family", "notice", "new"} & set(recipients(stack)) == set()
+    run(stack, "06-27 12:00")
+    assert {"family", "notice"} <= set(recipients(stack))
 
 
 @pytest.mark.parametrize("version", range(1, table.FORMAT + 1))
