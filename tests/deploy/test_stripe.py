@@ -1,6 +1,6 @@
 """A stack with Stripe on, deployed by SAM and set up as docs/stripe.md says, against the fake.
 
-The tests tell one story, in order.
+The tests tell one story, in order. test_deployed.py has the stacks with Stripe off.
 """
 
 import json
@@ -69,12 +69,3 @@ def test_its_functions_logged_no_error_address_or_key(aws, stack):
         lines = logs(aws)[parts(stack)[group]]
         assert lines
         assert not re.search(r"ERROR|Traceback|@\S*example|sk_test|whsec", json.dumps(lines))
-
-
-def test_switching_it_off_removes_its_parts_and_the_rest_goes_on(aws, project, stack):
-    deploy(aws, project, "StripeSync=false")
-    assert [name for name in parts(stack) if re.search("Stripe|Webhook|Look", name)] == []
-    body = {"email": "cy@example.com", "expires_at": None, "source": "shop"}
-    assert api(stack, "PUT /v1/subscriptions/{id}", body, id="cy")[0] == 200
-    scan(stack)
-    assert [source["name"] for source in forewarn(stack, "status")["sources"]] == ["shop", "stripe"]
