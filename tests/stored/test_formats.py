@@ -81,7 +81,7 @@ def test_a_stack_of_format_1_upgrades_in_mid_term(start):
 
 
 def test_a_stack_of_format_2_keeps_its_copies_combined_mail_and_stops(start, tmp_path):
-    """A family has had one mail for two 7-day steps, and "notice" its notice. Sign-ups are paused."""
+    """A family has had one mail for two steps, and "notice" its notice. Sign-ups are paused."""
     stack, _ = restore(start, "format_2_mid_term")
     (mail,) = answer(stack, "proof", "notice@example.com", "--out", tmp_path / "proof")["mails"]
     assert b"120" in (tmp_path / "proof" / mail["files"][0]).read_bytes()
