@@ -5,6 +5,7 @@ from typing import get_args
 import pytest
 
 from forewarn.domain import message as messages
+from forewarn.domain import transitions
 from forewarn.domain.message import NEVER, DeliveryEvent, Message, SendOutcome, State
 from tests.support import START
 
@@ -13,23 +14,26 @@ PENDING = Message("api-1", "nonce", "ann@example.com", START, NEVER, due_at=STAR
 
 
 def settled_by(*outcome):
-    return lambda m, seen: messages.settle(m, seen, SendOutcome(*outcome), START, "hold")
+    return lambda m, seen: transitions.settle(m, seen, SendOutcome(*outcome), START, "hold")
 
 
 # Each change, and the state that it leaves from each state in which it applies.
 CHANGES = {
-    "claim": (lambda m, seen: messages.claim(m, seen, m.to, START, START), {"pending": "sending"}),
-    "skip": (lambda m, seen: messages.skip(m, seen, "ended", START), {"pending": "skipped"}),
+    "claim": (
+        lambda m, seen: transitions.claim(m, seen, m.to, START, START),
+        {"pending": "sending"},
+    ),
+    "skip": (lambda m, seen: transitions.skip(m, seen, "ended", START), {"pending": "skipped"}),
     "accepted": (settled_by("accepted"), {"sending": "sent", "unknown": "sent"}),
     "refused": (settled_by("refused", "", "rate"), {"sending": "pending", "unknown": "pending"}),
     "bad request": (settled_by("bad_request"), {"sending": "failed", "unknown": "failed"}),
     "no answer": (settled_by("unknown"), {"sending": "unknown"}),
     "resend": (
-        lambda m, seen: messages.resend(m, seen, START, ""),
+        lambda m, seen: transitions.resend(m, seen, START, ""),
         {"unknown": "pending", "failed": "pending"},
     ),
     "drop": (
-        lambda m, seen: messages.drop(m, seen, START),
+        lambda m, seen: transitions.drop(m, seen, START),
         {"unknown": "skipped", "failed": "skipped"},
     ),
 }
@@ -53,14 +57,14 @@ def test_an_event_makes_any_message_sent_and_the_earliest_of_a_kind_stays(state)
     message = replace(PENDING, state=state)
     for hours in (2, 1, 3):
         event = DeliveryEvent(START + hours * HOUR)
-        message = messages.record_event(message, "delivered", event, "id", START)
+        message = transitions.record_event(message, "delivered", event, "id", START)
     assert (message.state, message.facts["delivered"].at) == ("sent", START + HOUR)
 
 
 @pytest.mark.parametrize(("waited", "pause"), [(0, 2), (60, 30), (6000, 240)])
 def test_the_pause_before_a_retry_grows_with_the_wait(waited, pause):
     now = START + timedelta(minutes=waited)
-    assert messages.retry_time(PENDING, now) - now == timedelta(minutes=pause)
+    assert transitions.retry_time(PENDING, now) - now == timedelta(minutes=pause)
 
 
 @pytest.mark.parametrize(
@@ -87,5 +91,5 @@ def test_only_mail_that_waits_for_the_stack_is_overdue(changes, seconds):
     ],
 )
 def test_erasing_removes_the_address_and_remembers_what_may_have_gone(state, moved_to, expected):
-    erased = messages.erase(replace(PENDING, state=state), moved_to, START)
+    erased = transitions.erase(replace(PENDING, state=state), moved_to, START)
     assert (erased.state, erased.to, messages.may_have_gone(erased)) == expected

@@ -6,14 +6,14 @@ from datetime import timedelta
 import pytest
 
 from forewarn.domain import contact as contacts
-from forewarn.domain import message as messages
+from forewarn.domain import transitions
 from forewarn.domain.events import contact_events, message_events
 from forewarn.domain.message import DeliveryEvent, Message, SendOutcome
 from tests.support import START
 
 LATER = START + timedelta(hours=1)
-PENDING = messages.created(Message("api-1", "n", "ann@example.com", START, LATER), START)
-SENDING = messages.claim(PENDING, PENDING, PENDING.to, START, LATER)
+PENDING = transitions.created(Message("api-1", "n", "ann@example.com", START, LATER), START)
+SENDING = transitions.claim(PENDING, PENDING, PENDING.to, START, LATER)
 ANN = contacts.new_contact("ann@example.com")
 CONFIRMED = contacts.confirm(ANN, ANN.email, "news", START)
 LEFT = contacts.opt_out(CONFIRMED, "news", START)
@@ -21,11 +21,11 @@ BOUNCED = contacts.suppress(ANN, "bounce", START)
 
 
 def settled(result, detail="", cause=""):
-    return messages.settle(SENDING, SENDING, SendOutcome(result, detail, cause), START, "hold")
+    return transitions.settle(SENDING, SENDING, SendOutcome(result, detail, cause), START, "hold")
 
 
 def heard(message, name, words=""):
-    return messages.record_event(message, name, DeliveryEvent(LATER, words), "id", LATER)
+    return transitions.record_event(message, name, DeliveryEvent(LATER, words), "id", LATER)
 
 
 def soft_bounced(times):
@@ -38,7 +38,7 @@ def told(events):
 
 
 SENT, UNKNOWN = settled("accepted", "id"), settled("unknown", "timed out")
-SKIPPED = messages.skip(PENDING, PENDING, "too_late", START)
+SKIPPED = transitions.skip(PENDING, PENDING, "too_late", START)
 
 
 @pytest.mark.parametrize(
@@ -51,16 +51,16 @@ SKIPPED = messages.skip(PENDING, PENDING, "too_late", START)
         (SENDING, UNKNOWN, ["unknown: timed out"]),
         (SENDING, settled("bad_request", "Illegal address"), ["failed: Illegal address"]),
         (None, SKIPPED, ["skipped: too_late"]),
-        (UNKNOWN, messages.hold(UNKNOWN, UNKNOWN), []),
+        (UNKNOWN, transitions.hold(UNKNOWN, UNKNOWN), []),
         (UNKNOWN, heard(UNKNOWN, "bounced", "550 no"), ["sent", "bounced: 550 no"]),
         (SENT, heard(SENT, "accepted"), []),
         (SENT, heard(heard(SENT, "opened"), "delivered", "250 OK"), ["delivered", "opened"]),
         (heard(SENT, "opened"), heard(heard(SENT, "opened"), "opened"), []),
         (SENDING, replace(SENT, carrier="combined-1"), []),
         (SENT, None, []),
-        (SENT, messages.erase(SENT, None, LATER), []),
-        (PENDING, messages.erase(PENDING, None, LATER), []),
-        (UNKNOWN, messages.erase(UNKNOWN, None, LATER), []),
+        (SENT, transitions.erase(SENT, None, LATER), []),
+        (PENDING, transitions.erase(PENDING, None, LATER), []),
+        (UNKNOWN, transitions.erase(UNKNOWN, None, LATER), []),
     ],
 )
 def test_a_message_has_an_event_for_each_outcome_that_is_new(before, after, expected):

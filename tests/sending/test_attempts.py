@@ -9,6 +9,7 @@ import pytest
 
 from forewarn.adapters import ledger, queues, ses, table
 from forewarn.domain import message as messages
+from forewarn.domain import transitions
 from forewarn.domain.message import SendOutcome
 from forewarn.wiring import clients, now
 from forewarn_cli.local import runner
@@ -164,8 +165,8 @@ def test_an_earlier_attempts_outcome_cannot_settle_a_later_one(stack):
     first = only_message(stack)
     second = replace(first, state="sending", attempt=2)
     refusal = SendOutcome("refused", cause="rate")
-    assert messages.settle(second, first, refusal, now(), "hold") is None
-    assert messages.settle(second, second, refusal, now(), "hold").attempt == 3
+    assert transitions.settle(second, first, refusal, now(), "hold") is None
+    assert transitions.settle(second, second, refusal, now(), "hold").attempt == 3
 
 
 @pytest.mark.parametrize("answer", stand_in.AFTER_ACCEPTING)

@@ -12,7 +12,7 @@ from functools import partial
 from forewarn.adapters import contact_store, copy_store, ledger, subscription_store, table
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import contact as contacts
-from forewarn.domain import message as messages
+from forewarn.domain import transitions
 from forewarn.domain.address import address_key
 from forewarn.domain.message import Message, may_have_gone
 from forewarn.domain.subscription import SubscriptionRecord
@@ -103,7 +103,7 @@ def _remove(rt: Runtime, person: PersonData) -> Counter[str]:
     for message in held:
         moved_to = moved.get(message.subscription_id or "")
         changed = ledger.change(
-            rt, message, partial(messages.erase, moved_to=moved_to, now=rt.now())
+            rt, message, partial(transitions.erase, moved_to=moved_to, now=rt.now())
         )
         table.delete(rt, ledger.BODIES, message.key)
         # After the record: a sender stores its copy, and then looks whether the record was erased.

@@ -11,8 +11,9 @@ from forewarn.adapters.table import Table
 from forewarn.domain.contact import Contact
 from forewarn.domain.errors import NewerItem, NotFound, UnreadableItem
 from forewarn.domain.local_time import DAY
-from forewarn.domain.message import Message, created
+from forewarn.domain.message import Message
 from forewarn.domain.subscription import LONGEST_LEAD, LONGEST_TAIL
+from forewarn.domain.transitions import created
 from forewarn.domain.values import quote
 
 REMEDIES = {

@@ -7,7 +7,7 @@ from forewarn.adapters import event_bus, ledger, queues, ses_events, table
 from forewarn.adapters.ledger import Part
 from forewarn.adapters.queues import Job, Queue
 from forewarn.adapters.runtime import Runtime, parallel_map
-from forewarn.domain import message as messages
+from forewarn.domain import transitions
 from forewarn.domain.errors import BadInput, UnreadableItem
 from forewarn.domain.message import HELD, Message, State, is_carrier, kind_of
 from forewarn.domain.values import format_moment, quote
@@ -57,10 +57,10 @@ def decide(rt: Runtime, chosen: list[Message], resend: bool) -> int:
     def settle(seen: Message) -> bool:
         if resend:
             changed = ledger.change_seen(
-                rt, seen, messages.resend, rt.now(), "resent by an operator"
+                rt, seen, transitions.resend, rt.now(), "resent by an operator"
             )
         else:
-            changed = ledger.change_seen(rt, seen, messages.drop, rt.now())
+            changed = ledger.change_seen(rt, seen, transitions.drop, rt.now())
         if changed and is_carrier(seen):
             tell_members(rt, seen)
         return changed is not None

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from forewarn.domain.message import EVENT_GRACE, Kind, lane_for
+from forewarn.domain.message import Kind, lane_for
 from forewarn.domain.settings import Delivery
+from forewarn.domain.transitions import EVENT_GRACE
 
 Use = Literal[Kind, "checks"]
 

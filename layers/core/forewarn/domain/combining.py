@@ -9,19 +9,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from forewarn.domain.message import (
-    FINAL,
-    HELD,
-    NEVER,
-    Message,
-    created,
-    is_as_seen,
-    move,
-    record_event,
-    reopen,
-    retry_time,
-)
+from forewarn.domain.message import FINAL, HELD, NEVER, Message
 from forewarn.domain.reminders import CATEGORY
+from forewarn.domain.transitions import created, is_as_seen, move, record_event, reopen, retry_time
 
 
 def new_carrier(

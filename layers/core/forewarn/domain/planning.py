@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 
 from forewarn.domain import contact as contacts
 from forewarn.domain import message as messages
-from forewarn.domain import reminders
+from forewarn.domain import reminders, transitions
 from forewarn.domain.contact import Contact
 from forewarn.domain.control import PlanningState
 from forewarn.domain.decision import reminder_block_reason
@@ -52,7 +52,7 @@ def new_reminder(
     reason = reminder_block_reason(record, step.required, contact, settings, now)
     if reason or moment is None:
         message = replace(message, state="skipped", reason=reason or "too_late", due_at=None)
-    return messages.created(message, now)
+    return transitions.created(message, now)
 
 
 def may_go_again(first: Message, wanted: Message) -> bool:
@@ -84,7 +84,7 @@ def plan(stored: Message | None, wanted: Message, now: datetime) -> Message | No
     if stored.reason == "withdrawn" or (stored.state == "skipped" and stored.was_unknown):
         return None
     keeps_its_wait = stored.state == "pending" and wanted.owed_at <= now
-    return messages.reopen(
+    return transitions.reopen(
         stored,
         now,
         "planned again",

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from forewarn.domain import message as messages
+from forewarn.domain import transitions
 from forewarn.domain.message import Message
 from forewarn.domain.reminders import Step, Term, send_time
 from forewarn.domain.settings import Settings
@@ -50,7 +50,7 @@ def retry_time(message: Message, term: Term, step: Step, now: datetime) -> datet
     """When a mail that asks for a look now is due again, should no answer wake it."""
     if _is_closing(term, step, now):
         return now + ANSWER_TIME
-    moments = [messages.retry_time(message, now), now + LONGEST_PAUSE]
+    moments = [transitions.retry_time(message, now), now + LONGEST_PAUSE]
     if message.look_failing_since:
         moments.append(message.look_failing_since + PATIENCE)
     return max(min(moments), now + ANSWER_TIME)
@@ -67,7 +67,7 @@ def can_wait(good_until: datetime, now: datetime) -> bool:
 
 
 def ask(message: Message, seen: Message, until: datetime, now: datetime) -> Message | None:
-    parked = messages.postpone(message, seen, until, "stripe")
+    parked = transitions.postpone(message, seen, until, "stripe")
     return parked and replace(parked, look_asked_at=now)
 
 
@@ -81,7 +81,7 @@ def wake(message: Message, now: datetime) -> Message | None:
     if message.state != "pending" or message.waiting_for != "stripe":
         return None
     answered = replace(message, waiting_for=None, look_asked_at=None, look_failing_since=None)
-    return messages.mark_enqueued(answered, now)
+    return transitions.mark_enqueued(answered, now)
 
 
 def _is_closing(term: Term, step: Step, now: datetime) -> bool:

@@ -8,6 +8,7 @@ from forewarn.adapters import ledger, queues, ses, telemetry
 from forewarn.adapters.idempotency import RunIdempotent
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import message as messages
+from forewarn.domain import transitions
 from forewarn.domain.errors import TryLater
 from forewarn.domain.mail import Mail
 from forewarn.domain.message import Message, SendOutcome
@@ -41,7 +42,7 @@ def attempt(
     def claim_and_send() -> SendOutcome:
         nonlocal latest
         claimed = mail and ledger.change_seen(
-            rt, message, messages.claim, mail.to, rt.now(), rt.deadline
+            rt, message, transitions.claim, mail.to, rt.now(), rt.deadline
         )
         if not mail or not claimed:
             raise TryLater("the message is not this worker's to send")
@@ -63,7 +64,7 @@ def attempt(
     copies.discard_if_refused(rt, message, mail, outcome)  # before the ledger moves on
     on_unknown = rt.settings.delivery.on_unknown
     settled = ledger.change(
-        rt, latest, lambda m: messages.settle(m, message, outcome, rt.now(), on_unknown)
+        rt, latest, lambda m: transitions.settle(m, message, outcome, rt.now(), on_unknown)
     )
     telemetry.log(outcome.result, key=message.key, attempt=message.attempt, detail=outcome.detail)
     if settled and settled.after.state == "failed":

@@ -7,7 +7,7 @@ from functools import partial
 
 from forewarn.adapters import control_store, ledger, queues, ses
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain import capacity
+from forewarn.domain import capacity, transitions
 from forewarn.domain import message as messages
 from forewarn.domain.capacity import RateLimiter
 from forewarn.domain.decision import Skip
@@ -64,7 +64,7 @@ def _read_or_close(rt: Runtime, key: str) -> Message | Outcome | None:
 
 
 def _mark_enqueued(rt: Runtime, seen: Message) -> Message | None:
-    marked = messages.mark_enqueued(seen, rt.now())
+    marked = transitions.mark_enqueued(seen, rt.now())
     changed = ledger.change(rt, seen, lambda stored: marked if stored == seen else None)
     return seen if changed else None
 

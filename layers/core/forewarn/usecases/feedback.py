@@ -22,8 +22,9 @@ from forewarn.domain.address import parse_address
 from forewarn.domain.contact import Contact, SuppressionCause
 from forewarn.domain.control import SendingState
 from forewarn.domain.errors import BadInput
-from forewarn.domain.message import Message, has_bounced, is_carrier, kind_of, record_event
+from forewarn.domain.message import Message, has_bounced, is_carrier, kind_of
 from forewarn.domain.reputation import Counts, Feedback, FeedbackStats, add_feedback, kinds_at_risk
+from forewarn.domain.transitions import record_event
 from forewarn.usecases.batch import BatchResult, dead_letter, map_catching, tally, with_result
 from forewarn.usecases.carriers import tell_members
 

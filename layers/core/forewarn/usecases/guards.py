@@ -4,7 +4,7 @@ from functools import partial
 
 from forewarn.adapters import control_store, ledger
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain import control
+from forewarn.domain import control, transitions
 from forewarn.domain import message as messages
 from forewarn.domain.control import REJECTIONS_TO_BLAME_STACK, SendingState
 from forewarn.domain.message import Kind, Message, SendOutcome
@@ -37,7 +37,7 @@ def weigh_rejection(rt: Runtime, message: Message, outcome: SendOutcome) -> Send
         return outcome
     if before != after:
         for earlier in filter(None, (ledger.get(rt, key) for key in keys)):
-            ledger.change_seen(rt, earlier, messages.take_back_rejection, now)
+            ledger.change_seen(rt, earlier, transitions.take_back_rejection, now)
     return SendOutcome("refused", outcome.detail, "rejected")
 
 

@@ -15,7 +15,7 @@ from forewarn.adapters import (
 )
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import message as messages
-from forewarn.domain import planning, reminders
+from forewarn.domain import planning, reminders, transitions
 from forewarn.domain.contact import Contact
 from forewarn.domain.control import PlanningState
 from forewarn.domain.decision import Skip, decide
@@ -131,7 +131,7 @@ def _close(
     decision = decide(message, record, contact, rt.settings, now)
     if not isinstance(decision, Skip):
         return None
-    return messages.skip(message, message, decision.reason, now)
+    return transitions.skip(message, message, decision.reason, now)
 
 
 def _move_on(rt: Runtime, seen: SubscriptionRecord, moved: SubscriptionRecord) -> None:

@@ -9,6 +9,7 @@ from forewarn.adapters.idempotency import RunIdempotent
 from forewarn.adapters.queues import Queue
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import message as messages
+from forewarn.domain import transitions
 from forewarn.domain.address import domain_of
 from forewarn.domain.control import SendingState, stopped_by
 from forewarn.domain.decision import Check, Go, LookAgain, Skip, Wait
@@ -75,7 +76,7 @@ def put_back(rt: Runtime, message: Message) -> None:
     if messages.is_carrier(message):
         tell_members(rt, message)
     else:
-        ledger.change_seen(rt, message, messages.postpone, message.owed_at, message.waiting_for)
+        ledger.change_seen(rt, message, transitions.postpone, message.owed_at, message.waiting_for)
 
 
 def _decide(rt: Runtime, message: Message) -> Ready | Due | Outcome | None:
@@ -84,11 +85,11 @@ def _decide(rt: Runtime, message: Message) -> Ready | Due | Outcome | None:
         case Skip(reason):
             return skip(rt, message, reason)
         case Wait(until, why):
-            ledger.change_seen(rt, message, messages.postpone, until, why)
+            ledger.change_seen(rt, message, transitions.postpone, until, why)
         case Check():
             # Parked first: a check that ended sooner would find nothing to wake.
-            retry_at = messages.retry_time(message, rt.now())
-            if ledger.change_seen(rt, message, messages.postpone, retry_at, "check"):
+            retry_at = transitions.retry_time(message, rt.now())
+            if ledger.change_seen(rt, message, transitions.postpone, retry_at, "check"):
                 queue = CHECK_QUEUES[messages.lane_of(message)]
                 queues.enqueue(rt, queue, "message", [message.key])
         case LookAgain(retry_at):
@@ -124,7 +125,7 @@ def _free_check(rt: Runtime, message: Message) -> Outcome | None:
         takes_mail = mx.undeliverable_reason(rt, domain_of(message.to)) is None
     except TryLater:
         ledger.change_seen(
-            rt, message, messages.postpone, messages.retry_time(message, rt.now()), "dns"
+            rt, message, transitions.postpone, transitions.retry_time(message, rt.now()), "dns"
         )
         return "check_blocked" if mx.is_down(rt) else "domain_silent"
     return None if takes_mail else skip(rt, message, "invalid_address") or "skipped"
@@ -133,7 +134,7 @@ def _free_check(rt: Runtime, message: Message) -> Outcome | None:
 def _wait_out_fault(rt: Runtime, message: Message, error: Exception) -> Outcome:
     """The job is done with, or each retry of it would add to those that the scan hands out."""
     telemetry.log_error("prepare", error, key=message.key)
-    ledger.change_seen(rt, message, messages.wait_out_fault, telemetry.describe(error), rt.now())
+    ledger.change_seen(rt, message, transitions.wait_out_fault, telemetry.describe(error), rt.now())
     if isinstance(error, UnreadableItem):
         return "damaged"
     return "stack_fault"
@@ -142,7 +143,7 @@ def _wait_out_fault(rt: Runtime, message: Message, error: Exception) -> Outcome:
 def _count_failure(rt: Runtime, message: Message, error: Exception) -> Outcome | None:
     telemetry.log_error("prepare", error, key=message.key)
     note = telemetry.describe(error)
-    changed = ledger.change_seen(rt, message, messages.note_failure, note, rt.now())
+    changed = ledger.change_seen(rt, message, transitions.note_failure, note, rt.now())
     if changed and changed.after.state == "failed":
         report_failed(rt, message)
         return "failed"

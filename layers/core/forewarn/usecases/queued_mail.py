@@ -10,7 +10,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from forewarn.adapters import contact_store, content, ledger, queues, table, telemetry
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import contact as contacts
-from forewarn.domain import mail
+from forewarn.domain import mail, transitions
 from forewarn.domain import message as messages
 from forewarn.domain.address import untagged
 from forewarn.domain.errors import BadContent, BadInput, Conflict, NotFound
@@ -80,7 +80,7 @@ def find(rt: Runtime, caller_id: str) -> Message:
 
 
 def withdraw(rt: Runtime, caller_id: str) -> Message:
-    changed = ledger.change(rt, find(rt, caller_id), lambda m: messages.withdraw(m, rt.now()))
+    changed = ledger.change(rt, find(rt, caller_id), lambda m: transitions.withdraw(m, rt.now()))
     message = changed.after if changed else find(rt, caller_id)
     if message.state != "skipped" or messages.may_have_gone(message):
         raise Conflict(f"too late to withdraw: the mail may have gone (it is {message.state})")
@@ -130,7 +130,9 @@ def _store(rt: Runtime, message: Message, body: Body) -> Message | None:
     """None if another request stored it first."""
     now = rt.now()
     at_once = message.owed_at <= now
-    message = messages.created(messages.mark_enqueued(message, now) if at_once else message, now)
+    message = transitions.created(
+        transitions.mark_enqueued(message, now) if at_once else message, now
+    )
     table.create(rt, ledger.BODIES, message.key, body)
     if not table.create(rt, ledger.TABLE, message.key, message):
         if (first := ledger.get(rt, message.key)) and first.state in messages.FINAL:

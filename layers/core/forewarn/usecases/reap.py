@@ -8,6 +8,7 @@ from functools import cache
 from forewarn.adapters import control_store, ledger, queues, ses, telemetry
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import message as messages
+from forewarn.domain import transitions
 from forewarn.domain.capacity import RateLimiter
 from forewarn.domain.control import Heartbeat, SendingState, note_unknowns
 from forewarn.domain.outcomes import Outcome
@@ -26,7 +27,7 @@ def reap(rt: Runtime, until: datetime) -> Counter[Outcome]:
         if seen is None or not messages.is_due(seen, rt.now()):
             return None
         catch_up(rt, seen)
-        reaped = ledger.change(rt, seen, lambda m: messages.reap(m, rt.now(), on_unknown))
+        reaped = ledger.change(rt, seen, lambda m: transitions.reap(m, rt.now(), on_unknown))
         if messages.is_carrier(seen):
             tell_members(rt, seen)
         if not reaped:
@@ -60,13 +61,13 @@ def resend_unknown(rt: Runtime, stats: FeedbackStats, until: datetime) -> Counte
         seen, now = ledger.get(rt, key), rt.now()
         if not seen or seen.state != "unknown" or not seen.due_at or seen.due_at > now:
             return None
-        if not messages.wants_resend(seen, rt.settings.delivery.on_unknown):
-            ledger.change_seen(rt, seen, messages.hold)
+        if not transitions.wants_resend(seen, rt.settings.delivery.on_unknown):
+            ledger.change_seen(rt, seen, transitions.hold)
             return None
         if not stats.through or stats.through < seen.due_at or not no_events_waiting():
             unproven.append(key)
             return None
-        resent = ledger.change_seen(rt, seen, messages.resend, now, "no event came")
+        resent = ledger.change_seen(rt, seen, transitions.resend, now, "no event came")
         return "resent" if resent else None
 
     counts: Counter[Outcome] = Counter()

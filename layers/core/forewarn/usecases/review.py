@@ -5,8 +5,7 @@ from datetime import datetime
 
 from forewarn.adapters import contact_store, ledger, queues, subscription_store, telemetry
 from forewarn.adapters.runtime import Runtime
-from forewarn.domain import message as messages
-from forewarn.domain import second_look
+from forewarn.domain import second_look, transitions
 from forewarn.domain.decision import Decision, decide
 from forewarn.domain.message import Message, SkipReason
 from forewarn.domain.outcomes import Outcome
@@ -38,7 +37,7 @@ def ask_for_look(rt: Runtime, message: Message, retry_at: datetime) -> None:
 
 
 def skip(rt: Runtime, message: Message, reason: SkipReason) -> Outcome | None:
-    if not ledger.change_seen(rt, message, messages.skip, reason, rt.now()):
+    if not ledger.change_seen(rt, message, transitions.skip, reason, rt.now()):
         return None
     telemetry.log("skipped", key=message.key, reason=reason)
     return skip_outcome(reason)

@@ -16,6 +16,7 @@ from forewarn.adapters.queues import Job
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import contact as contacts
 from forewarn.domain import message as messages
+from forewarn.domain import transitions
 from forewarn.domain.address import domain_of
 from forewarn.domain.contact import Verdict
 from forewarn.domain.control import SendingState, is_paused
@@ -125,7 +126,7 @@ def _ask_dns(rt: Runtime, domain: str) -> Verdict | None:
 def _mark_waiting_for_dns(rt: Runtime, parked: Message | None) -> None:
     """This keeps the message out of the overdue alarm."""
     if parked and (until := parked.due_at):
-        ledger.change_seen(rt, parked, messages.postpone, until, "dns")
+        ledger.change_seen(rt, parked, transitions.postpone, until, "dns")
 
 
 def _plan_again(rt: Runtime, parked: Message | None) -> None:
@@ -154,5 +155,5 @@ def _free_check(rt: Runtime, address: str, by_dns: Verdict | str | None) -> Outc
 def _wake(rt: Runtime, message: Message) -> None:
     """Queue a parked message, unless it would only be parked again."""
     if message.waiting_for == "check" and not isinstance(review(rt, message).decision, Check):
-        ledger.change(rt, message, lambda stored: messages.wake(stored, rt.now()))
+        ledger.change(rt, message, lambda stored: transitions.wake(stored, rt.now()))
         queues.enqueue(rt, messages.lane_of(message), "message", [message.key])
