@@ -1,6 +1,7 @@
 """What a release stored must open, whole, in every later one. Never edit the files beside this."""
 
 import json
+from base64 import b64decode
 from collections import defaultdict
 from datetime import date, datetime
 from pathlib import Path
@@ -30,8 +31,17 @@ PREFIXED |= {key: kind for kind, key in control_store.KEYS.items()}
 HERE = Path(__file__).parent
 
 
+def load(path):
+    """Binary attributes are stored as DynamoDB sends them, in base64."""
+
+    def decode(entry):
+        return {"B": b64decode(entry["B"])} if entry.keys() == {"B"} else entry
+
+    return json.loads(path.read_text(), object_hook=decode)
+
+
 def restore(start, name):
-    dump = json.loads((HERE / f"{name}.json").read_text())
+    dump = load(HERE / f"{name}.json")
     stack = start(datetime.fromisoformat(dump["now"]))
     for table_name, items in dump["tables"].items():
         for item in items:
@@ -44,7 +54,7 @@ def restore(start, name):
 
 @pytest.mark.parametrize("path", sorted(HERE.glob("*.json")), ids=lambda path: path.stem)
 def test_every_attribute_of_every_item_is_read(path):
-    tables = json.loads(path.read_text())["tables"]
+    tables = load(path)["tables"]
     for name in tables.keys() - {"IdempotencyTable"}:
         for item in tables[name]:
             prefix, colon, _ = item["pk"]["S"].partition(":")

@@ -29,7 +29,7 @@ PER_CHECK = {"ses": Price(0.01, "July 2026"), "zerobounce": Price(99 / 10_000, "
 _AUTUMN, _UNCONFIRMED = "autumn 2026", "unconfirmed"
 
 # What a reminder takes from planning to its two events. A write to an index is billed as one more.
-TABLE_WRITES, INDEX_WRITES, READS = 10, 9, 11
+TABLE_WRITES, INDEX_WRITES, READS = 10, 9, 12
 SCANS_A_DAY = 24 * 60
 ALARMS, SECRETS, KEYS = 27, 2, 1  # an alarm counts once for each metric that it reads
 METRICS = 10  # billed by the hour in which each has a value; about this many have one all day
