@@ -35,6 +35,7 @@ from forewarn_cli.local.fakes.wire import Reply, aws_error, json_reply
 from forewarn_cli.stack.connection import LOCAL_REGION
 
 LINK_KEY = "local"  # fixed, so that the sample event in events/ can hold a working link
+MOST_BATCH_KEYS = 100
 _HANDLERS: dict[str, Any] = {  # by the prefix of the X-Amz-Target header
     "DynamoDB_20120810": DynamoHandler,
     "AmazonSQS": SQSResponse,
@@ -218,6 +219,8 @@ def _shortcut(operation: str, request: Item) -> Reply | None:
 
     None for anything else, and for any refusal, so that moto answers it as AWS does.
     """
+    if operation == "BatchGetItem" and request.keys() == {"RequestItems"}:
+        return _batch_get(request["RequestItems"])
     if operation not in ("GetItem", "PutItem") or not request.keys() <= _SHORTCUT_KEYS:
         return None
     if not (request.get("Key") or request.get("Item", {})).get("pk", {}).get("S"):
@@ -233,6 +236,21 @@ def _shortcut(operation: str, request: Item) -> Reply | None:
     except JsonRESTError:
         return None
     return Reply(200, {}, _json({"Item": found.attrs} if found else {}).encode())
+
+
+def _batch_get(wanted: Item) -> Reply | None:
+    found = {}
+    for table, asked in wanted.items():
+        keys = [key.get("pk", {}).get("S") for key in asked["Keys"]]
+        is_valid = all(keys) and 0 < len(set(keys)) == len(keys) <= MOST_BATCH_KEYS
+        if len(wanted) > 1 or not is_valid or asked.keys() != {"Keys", "ConsistentRead"}:
+            return None
+        try:
+            stored = [_backend(dynamodb_backends).get_item(table, key) for key in asked["Keys"]]
+        except JsonRESTError:
+            return None
+        found[table] = [item.attrs for item in stored if item]
+    return Reply(200, {}, _json({"Responses": found, "UnprocessedKeys": {}}).encode())
 
 
 def _json(value: object) -> str:
