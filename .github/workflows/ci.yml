@@ -12,7 +12,7 @@ jobs:
   make:
     name: ${{ matrix.targets }} (${{ matrix.python }})
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: 40
     strategy:
       fail-fast: false
       matrix:
