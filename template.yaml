@@ -770,7 +770,7 @@ Resources:
           THREADS: "16"
           EVENT_BUS: !Ref EventBus
           EVENTS_DEAD_LETTER_QUEUE: !Ref EventsDeadLetterQueue
-      Events: # The filters drop deletions, erased records, bodies, mail on its way, and reminders in a combined mail.
+      Events: # The filters drop deletions, erased records, bodies, and mail that is on its way.
         Messages:
           Type: DynamoDB
           Properties:
@@ -785,8 +785,7 @@ Resources:
                 - Pattern: >-
                     {"dynamodb": {"NewImage": {
                     "state": {"S": ["sent", "skipped", "failed", "unknown"]},
-                    "address": {"S": [{"exists": true}]},
-                    "carrier": {"S": [{"exists": false}]}}}}
+                    "address": {"S": [{"exists": true}]}}}}
         Contacts:
           Type: DynamoDB
           Properties:

@@ -109,14 +109,14 @@ def checkpoint(stream: Stream, batch: list[Item], result: Item | None) -> None:
 
 
 def matches(pattern: Mapping[str, Any], value: Any) -> bool:
-    """Lambda's filter rules, as far as the template uses them: listed values, and `exists`."""
+    """Lambda's filter rules, as far as the template uses them: listed values, and exists: true."""
     for name, wanted in pattern.items():
         found = value.get(name) if isinstance(value, dict) else None
         if isinstance(wanted, dict):
             is_match = matches(wanted, found)
         else:
             is_leaf = found is not None and not isinstance(found, dict)
-            is_match = found in wanted or {"exists": is_leaf} in wanted
+            is_match = found in wanted or (is_leaf and {"exists": True} in wanted)
         if not is_match:
             return False
     return True
