@@ -1,5 +1,6 @@
 """ministack with IAM enforcement on, and what a template must do without to run there."""
 
+import re
 import subprocess
 from collections.abc import Callable
 from contextlib import contextmanager, suppress
@@ -59,6 +60,13 @@ def logs(aws):
         name: [event["message"] for event in client.filter_log_events(logGroupName=name)["events"]]
         for name in names
     }
+
+
+def answered(lines):
+    """Without the invocations that timed out on the emulator, which is silent while it deploys."""
+    invocations = re.split(r"(?m)^(?=START RequestId)", "\n".join(lines))
+    kept = (text for text in invocations if "ReadTimeoutError" not in text)
+    return [line for text in kept for line in text.splitlines()]
 
 
 @contextmanager

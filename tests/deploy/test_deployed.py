@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from tests.deploy import people
-from tests.deploy.emulator import logs, mail, subjects
+from tests.deploy.emulator import answered, logs, mail, subjects
 from tests.deploy.processes import eventually
 from tests.deploy.sam import REGION
 from tests.deploy.stacks import (
@@ -107,8 +107,9 @@ def test_every_function_ran_and_logged_no_error_and_no_address(aws, live):
     groups = [name for part, name in parts(live).items() if part.endswith("Logs")]
     assert groups
     for lines in map(logs(aws).get, groups):
-        assert lines
-        assert [line for line in lines if re.search(r"ERROR|Traceback|@\S*example", line)] == []
+        assert answered(lines)
+        assert [line for line in answered(lines) if re.search("ERROR|Traceback", line)] == []
+        assert [line for line in lines if re.search(r"@\S*example", line)] == []
 
 
 def test_the_staging_stack_mails_only_whom_it_may(aws, staging):

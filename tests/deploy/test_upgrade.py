@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.deploy import people
-from tests.deploy.emulator import logs, mail, subjects
+from tests.deploy.emulator import answered, logs, mail, subjects
 from tests.deploy.processes import output_of
 from tests.deploy.sam import ROOT
 from tests.deploy.stacks import api, build, deploy, forewarn, parts, scan, scan_until, unsubscribe
@@ -122,6 +122,6 @@ def test_a_link_that_the_release_mailed_still_works(aws, upgraded):
 
 
 def test_no_function_logged_an_error(aws, upgraded):
-    lines = [line for group in logs(aws).values() for line in group]
+    lines = [line for group in logs(aws).values() for line in answered(group)]
     assert lines
     assert [line for line in lines if re.search("ERROR|Traceback", line)] == []

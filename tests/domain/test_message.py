@@ -93,3 +93,10 @@ def test_only_mail_that_waits_for_the_stack_is_overdue(changes, seconds):
 def test_erasing_removes_the_address_and_remembers_what_may_have_gone(state, moved_to, expected):
     erased = transitions.erase(replace(PENDING, state=state), moved_to, START)
     assert (erased.state, erased.to, messages.may_have_gone(erased)) == expected
+
+
+def test_a_combined_mails_claim_stores_the_list_that_its_text_names():
+    stored = Message("combined-1", "n", "ann@example.com", START, START, members=("a", "b", "c"))
+    seen = replace(stored, members=("a", "b"), subscription_ids=("1", "2"))
+    claimed = transitions.claim(stored, seen, stored.to, START, START)
+    assert (claimed.members, claimed.subscription_ids) == (("a", "b"), ("1", "2"))

@@ -135,7 +135,9 @@ def settle(
 
 def _ask(is_doubtful: bool, yes: bool) -> None:
     if is_doubtful:
-        terminal.confirm("Are these subscriptions complete and current?", agreed=False, flag=ALLOW_CUTS)
+        terminal.confirm(
+            "Are these subscriptions complete and current?", agreed=False, flag=ALLOW_CUTS
+        )
     elif terminal.can_ask():
         terminal.confirm("Write these changes?", agreed=yes)
 
