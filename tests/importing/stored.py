@@ -28,6 +28,14 @@ def ended(rt: Runtime) -> set[str]:
     return {key for key, found in everything(rt).items() if found.subscription.status == "ended"}
 
 
+def overwrite(rt, stored, key, **attributes):
+    where = {"TableName": rt.names[stored.variable]}
+    found = rt.client("dynamodb").get_item(**where, Key={"pk": {"S": key}})
+    item = {"pk": {"S": key}, **found.get("Item", {}), **attributes}
+    rt.client("dynamodb").put_item(**where, Item=item)
+    return lambda: rt.client("dynamodb").get_item(**where, Key={"pk": {"S": key}})["Item"] == item
+
+
 def through(rt: Runtime, between: Callable[..., Any]) -> Runtime:
     """A runtime whose every call is `between(operation, real_call, **request)`."""
     real = rt.client("dynamodb")

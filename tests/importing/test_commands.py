@@ -15,7 +15,7 @@ from forewarn.domain.address import address_key
 from forewarn_cli import main
 from forewarn_cli.importing import writing
 from forewarn_cli.output import terminal
-from tests.importing.stored import HEADER, ended, everything, people
+from tests.importing.stored import HEADER, ended, everything, overwrite, people
 from tests.reading.files import saved
 
 BAD = "x,=HYPERLINK(1),2037-06-30,active\n"
@@ -229,14 +229,6 @@ def test_a_column_opts_people_out_and_never_in_again_even_by_way_of_read(forewar
     assert [(report["opt_outs"], report["written"]) for report in reports] == [(1, 1), (0, 0)]
     contacts = [contact_store.get(stack.rt, f"p{n}@example.com") for n in range(3)]
     assert [list(contact.opted_out) for contact in contacts] == [["reminders"], ["reminders"], []]
-
-
-def overwrite(rt, stored, key, **attributes):
-    where = {"TableName": rt.names[stored.variable]}
-    found = rt.client("dynamodb").get_item(**where, Key={"pk": {"S": key}})
-    item = {"pk": {"S": key}, **found.get("Item", {}), **attributes}
-    rt.client("dynamodb").put_item(**where, Item=item)
-    return lambda: rt.client("dynamodb").get_item(**where, Key={"pk": {"S": key}})["Item"] == item
 
 
 def test_a_row_repairs_a_damaged_subscription(load, stack):

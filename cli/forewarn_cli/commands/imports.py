@@ -13,9 +13,10 @@ from forewarn.adapters.runtime import Runtime, batched
 from forewarn.usecases.sources import note_write
 from forewarn_cli.commands.flags import JsonOption, YesOption
 from forewarn_cli.commands.rows import require_rows, watched, write_all
-from forewarn_cli.importing import Plan, carry_out, plan_import, preview
+from forewarn_cli.importing import Plan, plan_import, preview
 from forewarn_cli.importing.duplicates import find_duplicates, keyed_by
 from forewarn_cli.importing.planning import large_cuts
+from forewarn_cli.importing.shared_writing import carry_out_on_cores
 from forewarn_cli.output import terminal
 from forewarn_cli.reading import ReadOptions, read_file
 from forewarn_cli.reading.options import FileArgument
@@ -91,7 +92,7 @@ def import_file(
         done = settle(
             rt,
             plan,
-            carry_out(rt, plan),
+            carry_out_on_cores(rt, plan, target),
             has_status="status" not in reading.defaulted,
             dry_run=dry_run,
             allow_cuts=allow_cuts,

@@ -24,11 +24,21 @@ def write_change(rt: Runtime, change: Change, contact: Contact) -> Outcome:
 
 def carry_out(rt: Runtime, plan: Plan, write: Write = write_change) -> Generator[bool, None, None]:
     """For each change in turn, whether it was written. Corrects the plan's counts if not."""
-    work = _with_contacts(rt, changes_of(plan))
-    for change, outcome in stream_map(rt, partial(_apply, rt, write), work):
-        plan.counts[change.outcome] -= 1
-        plan.counts[outcome] += 1
-        yield outcome == change.outcome
+    for change, outcome in write_each(rt, changes_of(plan), write):
+        yield recount(plan, change, outcome)
+
+
+def write_each(
+    rt: Runtime, changes: Iterable[Change], write: Write = write_change
+) -> Iterator[tuple[Change, Outcome]]:
+    return stream_map(rt, partial(_apply, rt, write), _with_contacts(rt, changes))
+
+
+def recount(plan: Plan, change: Change, outcome: Outcome) -> bool:
+    """Count the change as it turned out. True if that is as planned."""
+    plan.counts[change.outcome] -= 1
+    plan.counts[outcome] += 1
+    return outcome == change.outcome
 
 
 def store_rows(rt: Runtime, rows: Iterable[Row | Reject]) -> Counter[str]:

@@ -68,6 +68,20 @@ def connect(target: Target, bulk: bool = False) -> Runtime:
     return replace(rt, settings=with_parameters(settings, rt.names), damaged=damage.FOUND)
 
 
+def asks_for_code(target: Target) -> bool:
+    """Whether connecting asks for an MFA code, which serves one process only."""
+    if target.local:
+        return False
+    core = botocore.session.Session(profile=_profile(target))
+    profiles = dict(core.full_config["profiles"])
+    name = core.get_config_variable("profile") or "default"
+    while profile := profiles.pop(name, None):
+        if "mfa_serial" in profile and "role_arn" in profile:
+            return True
+        name = profile.get("source_profile")
+    return False
+
+
 def operator_runtime(
     make_client: Callable[..., Any], outputs: dict[str, str], folders: Folders, bulk: bool = False
 ) -> Runtime:
@@ -112,7 +126,7 @@ def _deployed(target: Target, bulk: bool) -> Runtime:
     if not name:
         raise BadInput("no samconfig.toml here names a stack; pass --stack NAME or --local URL")
     session = boto3.Session(
-        profile_name=target.profile or configured.get("profile"),
+        profile_name=_profile(target),
         region_name=target.region or configured.get("region"),
     )
     try:
@@ -131,6 +145,10 @@ def _deployed(target: Target, bulk: bool) -> Runtime:
         outputs.setdefault(entry["ParameterKey"], entry.get("ParameterValue", ""))
     outputs["StackName"] = name
     return operator_runtime(session.client, outputs, content_folders(None), bulk)
+
+
+def _profile(target: Target) -> str | None:
+    return target.profile or _samconfig(target.config_env).get("profile")
 
 
 def _samconfig(environment: str | None) -> dict[str, Any]:
