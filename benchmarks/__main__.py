@@ -19,6 +19,7 @@ from benchmarks import (
     duplicates,
     dynalite,
     flood,
+    import_rate,
     machine,
     million,
     scan_reads,
@@ -39,6 +40,7 @@ PARTS: dict[str, Callable[[], Mapping[str, object]]] = {
     "cold-start": cold_start.measure,
     "checks": checks.measure,
     "import": million.measure,
+    "import-rate": import_rate.measure,
     "scan-reads": scan_reads.measure,
     "flood": flood.measure,
 }
@@ -51,6 +53,7 @@ TARGETS = {
     "scan_reads_ratio": ("at most", 1.1),
     "overhead_usd_per_million": ("at most", 20),
     "cold_start_ratio": ("at most", 1.5),
+    "import_speedup": ("at least", 1.6),
 }
 COMPARISONS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
 PEERS = ("stock_", "post_office_")
