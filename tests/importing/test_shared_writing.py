@@ -31,6 +31,7 @@ from forewarn_cli import main
 from forewarn_cli.importing import shared_writing
 signal.signal(signal.SIGINT, signal.default_int_handler)
 shared_writing.count_processes = lambda *_: 2
+shared_writing.BATCH = 50
 main.run()
 """
 
@@ -177,7 +178,7 @@ def test_no_worker_outlives_a_stopped_command(stack, load, on_put, tmp_path, sto
         stopped.wait(WAIT_SECONDS)
 
     on_put(hold)
-    text = HEADER + people(400)
+    text = HEADER + people(600)
     arguments = [sys.executable, "-c", COMMAND, "import", saved(tmp_path, text)]
     with subprocess.Popen(
         [*arguments, "--local", stack.url],
@@ -194,10 +195,10 @@ def test_no_worker_outlives_a_stopped_command(stack, load, on_put, tmp_path, sto
             os.killpg(command.pid, signal.SIGINT)
         stopped.set()
         _, said = command.communicate(timeout=WAIT_SECONDS)  # workers hold this pipe open too
-    assert len(everything(stack.rt)) < 400
+    assert len(everything(stack.rt)) < 600
     if stop == "Ctrl-C":
         assert (command.returncode, said.count("\n")) == (1, 2)
-        assert said.endswith("of 400: interrupted.\nRun it again to finish.\n")
+        assert said.endswith("of 600: interrupted.\nRun it again to finish.\n")
 
 
 def test_a_worker_starts_no_request_once_the_command_is_stopping(stack, rows, monkeypatch):

@@ -11,7 +11,7 @@ from functools import cache, partial
 from itertools import tee
 from typing import Any
 
-from forewarn.adapters import subscription_store, table
+from forewarn.adapters import subscription_store
 from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain.contact import VerdictResult
 from forewarn.domain.errors import TryLater
@@ -23,7 +23,7 @@ from forewarn_cli.importing.writing import carry_out, recount, write_each
 from forewarn_cli.output.errors import EXPECTED, explain
 from forewarn_cli.stack.connection import Target, asks_for_code, connect
 
-BATCH = table.PAGE
+BATCH = 500  # large enough to repay starting its threads
 WRITES_FOR_A_PROCESS = 2_000  # fewer would not repay its start
 MAX_PROCESSES = 8  # more would only be throttled: a new table takes 4,000 writes a second
 
