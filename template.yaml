@@ -17,6 +17,12 @@ Parameters:
   LogRetentionDays:
     Type: Number
     Default: 30
+  PlanConcurrency:
+    Type: Number
+    Default: 2
+    MinValue: 2
+    MaxValue: 1000
+    Description: Workers that plan reminders. Allow one for every 50 mails a second.
   SendConcurrency:
     Type: Number
     Default: 2
@@ -40,6 +46,13 @@ Parameters:
     Default: 2
     MinValue: 2
     MaxValue: 1000
+    Description: Workers for SES's events. Allow one for every 25 mails a second.
+  Shards:
+    Type: Number
+    Default: 4
+    MinValue: 4
+    MaxValue: 64
+    Description: Partitions of each busy part of the due index. Allow one for every 64 mails a second. Lowering it has no effect.
   OnlyMailTo:
     Type: String
     Default: ""
@@ -106,6 +119,7 @@ Globals:
         MESSAGES_TABLE: !Ref MessagesTable
         IDEMPOTENCY_TABLE: !Ref IdempotencyTable
         CONTROL_TABLE: !Ref ControlTable
+        PLAN_QUEUE: !Ref PlanQueue
         SEND_QUEUE: !Ref SendQueue
         URGENT_QUEUE: !Ref UrgentQueue
         VALIDATE_QUEUE: !Ref ValidateQueue
@@ -239,6 +253,13 @@ Resources:
 
   # ---- Queues. Visibility is six times the function's timeout, plus its batching window. ----
 
+  PlanQueue: # needs no dead-letter queue: what a lost page named is still due, and is queued again
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 3600
+      VisibilityTimeout: 360
+
   SendQueue:
     Type: AWS::SQS::Queue
     Properties:
@@ -305,6 +326,8 @@ Resources:
       Environment:
         Variables:
           THREADS: "16"
+          PLAN_CONCURRENCY: !Ref PlanConcurrency
+          SHARDS: !Ref Shards
       EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 } # the next run is the retry
       Events:
         EveryMinute:
@@ -352,7 +375,7 @@ Resources:
                 Resource: [!Sub "${SubscriptionsTable.Arn}/index/due", !Sub "${MessagesTable.Arn}/index/due"]
               - Effect: Allow
                 Action: ["sqs:SendMessage", "sqs:GetQueueAttributes"]
-                Resource: [!GetAtt SendQueue.Arn, !GetAtt UrgentQueue.Arn, !GetAtt ValidateQueue.Arn]
+                Resource: [!GetAtt PlanQueue.Arn, !GetAtt SendQueue.Arn, !GetAtt UrgentQueue.Arn]
               - Effect: Allow
                 Action: ["sqs:GetQueueAttributes"]
                 Resource: [!GetAtt FeedbackQueue.Arn, !GetAtt FeedbackDeadLetterQueue.Arn]
@@ -364,6 +387,67 @@ Resources:
               - Effect: Allow
                 Action: ["ses:GetAccount", "ses:ApplyTrackingConfigurationOverrides"]
                 Resource: "*"
+
+  PlanFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Creates the reminders that are due, and hands them to the sender
+      CodeUri: functions/plan
+      Role: !GetAtt PlanRole.Arn
+      LoggingConfig: { LogGroup: !Ref PlanLogs }
+      Timeout: 60
+      MemorySize: 1024
+      Environment:
+        Variables:
+          THREADS: "8"
+      Events:
+        Pages:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt PlanQueue.Arn
+            BatchSize: 1
+            ScalingConfig: { MaximumConcurrency: !Ref PlanConcurrency }
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  PlanLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: { RetentionInDays: !Ref LogRetentionDays }
+
+  PlanRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{ Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }]
+      Policies:
+        - PolicyName: plan
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource: !GetAtt PlanLogs.Arn
+              - Effect: Allow
+                Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"]
+                Resource: !GetAtt PlanQueue.Arn
+              - Effect: Allow
+                Action: ["dynamodb:BatchGetItem", "dynamodb:GetItem", "dynamodb:PutItem"]
+                Resource: [!GetAtt SubscriptionsTable.Arn, !GetAtt MessagesTable.Arn]
+              - Effect: Allow
+                Action: ["dynamodb:BatchGetItem", "dynamodb:GetItem"]
+                Resource: !GetAtt ContactsTable.Arn
+              - Effect: Allow
+                Action: ["dynamodb:Query"]
+                Resource: !Sub "${SubscriptionsTable.Arn}/index/address"
+              - Effect: Allow
+                Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
+                Resource: !GetAtt ControlTable.Arn
+              - Effect: Allow
+                Action: ["sqs:SendMessage"]
+                Resource: [!GetAtt SendQueue.Arn, !GetAtt ValidateQueue.Arn]
+              - Effect: Allow
+                Action: ["sqs:GetQueueAttributes"]
+                Resource: !GetAtt ValidateQueue.Arn
 
   SendFunction:
     Type: AWS::Serverless::Function
@@ -426,12 +510,12 @@ Resources:
               - Effect: Allow
                 Action: ["dynamodb:GetItem"]
                 Resource: [!GetAtt SubscriptionsTable.Arn, !GetAtt ContactsTable.Arn]
-              - Effect: Allow # these three gather and plan an address's other reminders
-                Action: ["dynamodb:Query"]
-                Resource: !Sub "${SubscriptionsTable.Arn}/index/address"
               - Effect: Allow
                 Action: ["dynamodb:BatchGetItem"]
-                Resource: [!GetAtt SubscriptionsTable.Arn, !GetAtt MessagesTable.Arn]
+                Resource: [!GetAtt SubscriptionsTable.Arn, !GetAtt ContactsTable.Arn, !GetAtt MessagesTable.Arn]
+              - Effect: Allow # these two gather and plan an address's other reminders
+                Action: ["dynamodb:Query"]
+                Resource: !Sub "${SubscriptionsTable.Arn}/index/address"
               - Effect: Allow
                 Action: ["dynamodb:PutItem"]
                 Resource: !GetAtt SubscriptionsTable.Arn
@@ -593,7 +677,10 @@ Resources:
                   - !GetAtt MessagesTable.Arn
                   - !GetAtt ControlTable.Arn
               - Effect: Allow
-                Action: ["dynamodb:BatchGetItem", "dynamodb:DeleteItem"]
+                Action: ["dynamodb:BatchGetItem"]
+                Resource: [!GetAtt ContactsTable.Arn, !GetAtt MessagesTable.Arn]
+              - Effect: Allow
+                Action: ["dynamodb:DeleteItem"]
                 Resource: !GetAtt MessagesTable.Arn
               - Effect: Allow
                 Action: ["sqs:SendMessage"]
@@ -668,6 +755,10 @@ Resources:
                 Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
                 Resource: !GetAtt ControlTable.Arn
                 Condition: { "ForAllValues:StringEquals": { "dynamodb:LeadingKeys": [sources] } }
+              - Effect: Allow
+                Action: ["dynamodb:GetItem"]
+                Resource: !GetAtt ControlTable.Arn
+                Condition: { "ForAllValues:StringEquals": { "dynamodb:LeadingKeys": [rules] } }
               - Effect: Allow
                 Action: ["sqs:SendMessage"]
                 Resource: !GetAtt UrgentQueue.Arn
@@ -1323,11 +1414,11 @@ Resources:
       Namespace: Forewarn
       Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
       MetricName: UnknownHeld
-      Statistic: Minimum
+      Statistic: SampleCount # only a scan that finds any publishes it
       Period: 900
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
-      Threshold: 1
+      Threshold: 12
       TreatMissingData: notBreaching
 
   ScanNotRunningAlarm:
@@ -1398,11 +1489,11 @@ Resources:
       Namespace: Forewarn
       Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
       MetricName: EventsMissing
-      Statistic: Minimum
+      Statistic: SampleCount # only a scan that finds any publishes it
       Period: 900
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
-      Threshold: 1
+      Threshold: 12
       TreatMissingData: notBreaching
 
   StoppedAlarm:
@@ -1564,6 +1655,12 @@ Resources:
       AlarmActions: [!Ref AlarmTopic]
       Metrics:
         - { Id: total, Expression: SUM(METRICS()) }
+        - Id: plan
+          ReturnData: false
+          MetricStat:
+            Metric: { Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{ Name: FunctionName, Value: !Ref PlanFunction }] }
+            Period: 900
+            Stat: Sum
         - Id: send
           ReturnData: false
           MetricStat:
@@ -1594,6 +1691,12 @@ Resources:
       AlarmActions: [!Ref AlarmTopic]
       Metrics:
         - { Id: total, Expression: SUM(METRICS()) }
+        - Id: plan
+          ReturnData: false
+          MetricStat:
+            Metric: { Namespace: AWS/Lambda, MetricName: Throttles, Dimensions: [{ Name: FunctionName, Value: !Ref PlanFunction }] }
+            Period: 300
+            Stat: Sum
         - Id: send
           ReturnData: false
           MetricStat:
@@ -1677,6 +1780,7 @@ Outputs:
   MessagesTable: { Value: !Ref MessagesTable }
   IdempotencyTable: { Value: !Ref IdempotencyTable }
   ControlTable: { Value: !Ref ControlTable }
+  PlanQueue: { Value: !Ref PlanQueue }
   SendQueue: { Value: !Ref SendQueue }
   UrgentQueue: { Value: !Ref UrgentQueue }
   ValidateQueue: { Value: !Ref ValidateQueue }

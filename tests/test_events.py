@@ -22,6 +22,7 @@ def follow_one_mail(run, get, mailed):
     assert run("validate", sample("validate")) == worked
     assert get("/v1/contacts/ann@example.com")["verdict"] == "valid"
     assert run("scan", sample("scan"))["Scans"] == 1
+    assert run("plan", sample("plan")) == worked
     assert mailed() == []
     assert run("send", sample("send-urgent")) == worked
     assert mailed() == ["ann"]

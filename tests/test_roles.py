@@ -63,6 +63,16 @@ def use_everything(stack):
     runner.drain(stack)
     damage(stack, "SubscriptionsTable", "bob")
     api(stack, "DELETE", "/v1/subscriptions/bob")
+    subscribe(stack, "ned")
+    subscribe(stack, "oz")
+    damage(stack, "SubscriptionsTable", "oz")
+    stack.intercept = lambda call: (
+        "error" if call.action == "dynamodb:BatchGetItem" and call.function != "scan" else None
+    )
+    once(stack, lambda call: call.action == "ses:SendEmail", "die_before")
+    run(stack, minutes=15)
+    stack.intercept = lambda _: None
+    api(stack, "DELETE", "/v1/subscriptions/oz")
     for function in ("send", "validate", "feedback"):
         deliver(stack, function, "noise")
 
@@ -71,6 +81,11 @@ def use_everything(stack):
     stack.down = set()
     deploy(
         stack, validation={"provider": "zerobounce", "days_before": 40}, reminders={"combine": True}
+    )
+    once(
+        stack,
+        lambda call: call.function == "scan" and "subscription" in call.request.get("Item", {}),
+        "lose_reply",
     )
     subscribe(stack, "max")
     once(
@@ -95,4 +110,4 @@ def test_every_permission_in_every_role_is_used(stack):
         if (function.name, action, resource) not in stack.used
         and not used_by_others(function, action, resource)
     ]
-    assert unused == []
+    assert unused == [], "\n".join(map(str, unused))

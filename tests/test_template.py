@@ -65,14 +65,20 @@ def test_data_is_recoverable_outlives_the_stack_and_needs_no_key_of_the_account(
 
 
 @pytest.mark.parametrize(("function", "source"), SOURCES, ids=[s.queue for _, s in SOURCES])
-def test_every_queue_outwaits_its_function_and_has_an_alarmed_dead_letter_queue(function, source):
+def test_every_queue_outwaits_its_function(function, source):
     queue = QUEUES[source.queue]
-    dead = queue["RedrivePolicy"]["deadLetterTargetArn"].rpartition(":")[2]
     assert queue["VisibilityTimeout"] >= 6 * function.timeout_seconds + source.window_seconds
     assert source.batch_size <= 10 or source.window_seconds >= 1  # as Lambda demands
+    assert queue["SqsManagedSseEnabled"]
+
+
+@pytest.mark.parametrize("name", [s.queue for _, s in SOURCES if s.queue != "PlanQueue"])
+def test_every_queue_but_the_planners_has_an_alarmed_dead_letter_queue(name):
+    queue = QUEUES[name]
+    dead = queue["RedrivePolicy"]["deadLetterTargetArn"].rpartition(":")[2]
     assert queue["MessageRetentionPeriod"] < QUEUES[dead]["MessageRetentionPeriod"]
     assert 2 * QUEUES[dead]["MessageRetentionPeriod"] < idempotency.EXPIRY_SECONDS
-    assert queue["SqsManagedSseEnabled"] is QUEUES[dead]["SqsManagedSseEnabled"] is True
+    assert QUEUES[dead]["SqsManagedSseEnabled"]
     assert dead in [d["Value"] for alarm in ALARMS.values() for d in alarm.get("Dimensions", [])]
 
 
@@ -143,6 +149,8 @@ def test_alarms_fire_at_the_figures_that_status_uses():
     assert above_one == {
         "OverdueSeconds": health.OVERDUE_SECONDS,
         "BacklogHours": health.BACKLOG_HOURS,
+        "UnknownHeld": 12,  # of a quarter of an hour's 15 scans
+        "EventsMissing": 12,
     }
 
 

@@ -130,13 +130,13 @@ def test_an_undo_brings_back_the_reminder_that_is_still_open(stack, link, action
     assert states(stack) == ["sent", "sent"]
 
 
-def test_an_undo_brings_back_the_reminder_though_the_scan_is_planning_it(stack, link):
+def test_an_undo_brings_back_the_reminder_though_a_planner_is_planning_it(stack, link):
     def is_subscription_write(function):
         wanted = (function, "dynamodb:PutItem", "SubscriptionsTable")
         return lambda call: (call.function, call.action, call.resource) == wanted
 
     press(stack, link, "stop")
-    during_scan = once(stack, is_subscription_write("scan"), lambda: press(stack, link, "undo"))
+    during_scan = once(stack, is_subscription_write("plan"), lambda: press(stack, link, "undo"))
     run(stack, "06-24")
     press(stack, link, "stop")
     run(stack, "06-27 08:59:59")

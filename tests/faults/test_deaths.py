@@ -12,7 +12,13 @@ from tests.support import at_call, is_write, once, run, states, subscribe
 @pytest.mark.parametrize("how", ["die_before", "die_after"])
 @pytest.mark.parametrize(
     ("function", "on_unknown", "least_calls"),
-    [("scan", "hold", 35), ("send", "hold", 12), ("send", "resend", 12), ("feedback", "hold", 6)],
+    [
+        ("scan", "hold", 30),
+        ("plan", "hold", 9),
+        ("send", "hold", 12),
+        ("send", "resend", 12),
+        ("feedback", "hold", 6),
+    ],
 )
 def test_the_promises_hold_whichever_call_a_worker_dies_at(
     start, function, on_unknown, least_calls, how

@@ -283,6 +283,13 @@ def test_a_job_that_keeps_failing_is_moved_by_sqs(stack):
 def test_a_lost_job_is_handed_out_again(stack):
     subscribe(stack)
     lost = []
-    stack.deliver = lambda _, records: records if lost else lost.extend(records) or []
+
+    def lose_first(queue, records):
+        if lost or queue != "SendQueue":
+            return records
+        lost.extend(records)
+        return []
+
+    stack.deliver = lose_first
     run(stack, "06-20 09:30")
     assert [f"{mail.at:%H:%M}" for mail in stack.ses.mail] == ["09:10"]

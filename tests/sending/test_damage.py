@@ -57,7 +57,8 @@ def attribute_of(stack, name, **changes):
 def test_a_damaged_subscription_is_named_and_alarmed_and_a_put_repairs_it(stack, fault):
     damage(stack, "SubscriptionsTable", "ann", **fault(stack))
     run(stack, minutes=2)
-    assert (recipients(stack), stack.last_scan["DamagedItems"]) == (["bob"], 1)
+    assert recipients(stack) == ["bob"]
+    assert stack.metrics["DamagedItems"] >= 1
     assert answer(stack, "status", code=1)["damaged"] == ["ann"]
     assert api(stack, "GET", "/v1/subscriptions/ann")[0] == 409
 

@@ -206,12 +206,12 @@ def test_undoing_an_opt_out_brings_back_the_open_reminder(stack):
 def test_a_write_during_planning_is_not_lost(stack):
     subscribe(stack, expires_at="2027-09-30")
 
-    def scan_writes(call):
-        return (call.function, call.resource) == ("scan", "SubscriptionsTable") and (
+    def planner_writes(call):
+        return (call.function, call.resource) == ("plan", "SubscriptionsTable") and (
             "Item" in call.request
         )
 
-    raced = once(stack, scan_writes, lambda: subscribe(stack, expires_at="2027-06-25"))
+    raced = once(stack, planner_writes, lambda: subscribe(stack, expires_at="2027-06-25"))
     run(stack, "06-21")
     assert raced
     assert subjects(stack) == ["ends in 5 days"]
@@ -240,7 +240,7 @@ def test_a_damaged_subscription_holds_up_no_other(stack):
     )
     run(stack, "06-20 09:30")
     assert recipients(stack) == ["bob"]
-    assert stack.last_scan["DamagedItems"] == 1
+    assert stack.metrics["DamagedItems"] >= 1
 
 
 def test_new_steps_apply_to_subscriptions_already_planned(start):

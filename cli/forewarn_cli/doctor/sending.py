@@ -11,9 +11,15 @@ from forewarn.domain.capacity import UNLIMITED, SesLimits, limits_of
 from forewarn.domain.reputation import FeedbackStats
 from forewarn_cli.doctor.finding import Finding
 from forewarn_cli.output import terminal
-from forewarn_cli.stack.connection import OPERATOR_SES
+from forewarn_cli.stack.connection import OPERATOR_SES, variable_name
 
-MAILS_PER_WORKER = 7  # a second
+# The stack parameters that grow with the rate, and the mails a second that each unit allows.
+MAILS_PER_UNIT = {
+    "PlanConcurrency": 50,
+    "SendConcurrency": 7,
+    "FeedbackConcurrency": 25,
+    "Shards": 64,
+}
 NEARLY_USED = 0.8
 
 
@@ -38,6 +44,10 @@ def account(rt: Runtime) -> Iterator[Finding]:
         )
         yield Finding("sandbox", "fail", text, fix)
     yield _quota(rt, ses.limits_in(reply))
+
+
+def parameters_for(per_second: float) -> dict[str, int]:
+    return {name: math.ceil(per_second / each) for name, each in MAILS_PER_UNIT.items()}
 
 
 def round_trip(rt: Runtime, wait_seconds: int) -> Iterator[Finding]:
@@ -82,8 +92,12 @@ def _quota(rt: Runtime, allowed: SesLimits) -> Finding:
         return Finding("quota", "warn", f"{text}, which is less than forewarn.toml asks for.", fix)
     if allowed.sent_today >= NEARLY_USED * allowed.per_day:
         return Finding("quota", "warn", f"{text}; {allowed.sent_today:,} are used.", more)
-    workers = math.ceil(ours.per_second / MAILS_PER_WORKER)
-    if workers > int(rt.names.get("SEND_CONCURRENCY", workers)):
-        fix = f"Set SendConcurrency={workers} with `sam deploy --guided`, which saves it."
+    too_low = [
+        f"{name}={wanted}"
+        for name, wanted in parameters_for(ours.per_second).items()
+        if wanted > int(rt.names.get(variable_name(name), wanted))
+    ]
+    if too_low:
+        fix = f"Set {' '.join(too_low)} with `sam deploy --guided`, which saves your answers."
         return Finding("quota", "warn", f"{text}, more than the stack's workers can send.", fix)
     return Finding("quota", "ok", f"{text}; {allowed.sent_today:,} sent in the last day.")

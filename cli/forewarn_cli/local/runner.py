@@ -56,9 +56,12 @@ def keep_running(stack: Stack) -> None:
 
 
 def scan(stack: Stack) -> None:
+    """One scan, and the planners' work on what it found."""
     with stack.lock:
         stack.scanned_at, writes = now(), stack.aws.indexes.writes
         metrics = invoke(stack, "scan", {"source": "aws.scheduler"})
+        while poll(stack, "PlanQueue"):
+            pass
         stack.last_scan = metrics or {"Replanning": 1}  # after a death, run again in any case
         idle = stack.writes_at_scan == writes == stack.aws.indexes.writes
         stack.scan_gap = min(2 * stack.scan_gap, LONGEST_GAP) if metrics and idle else MINUTE

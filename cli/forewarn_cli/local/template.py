@@ -199,11 +199,12 @@ def _stream_source(event: dict[str, Any]) -> StreamSource:
 def _function(entry: dict[str, Any], shared: dict[str, str]) -> Function:
     events = [(event["Type"], event["Properties"]) for event in entry["Events"].values()]
     policies = resources("IAM::Role")[entry["Role"]]["Policies"]
+    variables = shared | entry["Environment"]["Variables"]
     return Function(
         name=entry["CodeUri"].removeprefix("functions/"),
         timeout_seconds=entry["Timeout"],
         memory_mb=entry["MemorySize"],
-        variables=shared | entry["Environment"]["Variables"],
+        variables={name: str(value) for name, value in variables.items()},
         grants=frozenset(
             (action, resource)
             for policy in policies

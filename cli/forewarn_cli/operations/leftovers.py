@@ -53,7 +53,7 @@ def clear_dead_letters(rt: Runtime, person: PersonData) -> Iterator[str]:
 def _is_theirs(rt: Runtime, person: PersonData, mentions: set[str], job: Job) -> bool:
     ids = {person.address, *(record.subscription.id for record in person.subscriptions)}
     ids.update(m.subscription_id for m in person.messages if m.subscription_id)
-    if queues.named(job, "subscription") in ids:  # the scan asks again for any check still needed
+    if queues.named(job, "subscription") in ids:  # a planner asks again for any check still needed
         return True
     if not _holds(job.body, person.address):
         return False

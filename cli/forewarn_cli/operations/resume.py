@@ -25,9 +25,9 @@ def waiting_now(rt: Runtime, kinds: Sequence[Kind]) -> dict[str, int]:
 
 
 def _due_subscriptions(rt: Runtime) -> Iterator[SubscriptionRecord]:
-    """Those with a pending reminder, and those that the scan has yet to plan."""
+    """Those with a pending reminder, and those that have yet to be planned."""
     ids = {message.subscription_id for message in pending_mail(rt, "reminder")}
-    # A paused scan puts checks off by up to CHECK_SPREAD.
+    # While paused, planners put checks off by up to CHECK_SPREAD.
     ids.update(subscription_store.due_ids(rt, rt.now() + CHECK_SPREAD))
     with terminal.progress("Reading what is due", len(ids)) as done:
         for number, page in enumerate(batched(filter(None, ids), table.PAGE)):

@@ -45,6 +45,9 @@ def pending_mail(rt: Runtime, *kinds: Kind) -> Iterator[Message]:
     waiting = (key for kind in kinds for key in ledger.due_keys(rt, kind))
     for keys in batched(waiting, table.PAGE):
         yield from table.get_many(rt, ledger.TABLE, keys).values()
+    if "reminder" in kinds:
+        watched = table.get_many(rt, ledger.TABLE, ledger.due_keys(rt, "watch")).values()
+        yield from (message for message in watched if message.queued)
 
 
 def limits_for(delivery: Delivery, account: SesLimits | None) -> Limits:

@@ -37,7 +37,7 @@ def inputs_of(
     rt: Runtime, wanted: Iterable[SubscriptionRecord], is_needed: TermFilter = is_running
 ) -> Iterator[AuditInput]:
     """One for each subscription. Ledger records are read only for the terms that are needed."""
-    # Read after the subscription: the scan writes a reminder before it notes having done so.
+    # Read after the subscription: a planner writes a reminder before it notes having done so.
     look_up = partial(_look_up, rt, is_needed)
     return chain.from_iterable(stream_map(rt, look_up, batched(wanted, table.PAGE)))
 

@@ -31,8 +31,10 @@ _AUTUMN, _UNCONFIRMED = "autumn 2026", "unconfirmed"
 # What a reminder takes from planning to its two events. A write to an index is billed as one more.
 TABLE_WRITES, INDEX_WRITES, READS = 10, 9, 12
 SCANS_A_DAY = 24 * 60
-ALARMS, SECRETS, KEYS = 27, 2, 1  # an alarm counts once for each metric that it reads
-METRICS = 10  # billed by the hour in which each has a value; about this many have one all day
+POLLS_A_DAY = 5 * 3 * 24 * 60  # Lambda polls a queue on five connections, every 20 seconds
+QUEUES = 6
+ALARMS, SECRETS, KEYS = 29, 2, 1  # an alarm counts once for each metric that it reads
+METRICS = 1  # billed by the hour in which each has a value; only Scans has one all day
 
 # Item: its price, and how many units go to a mail, to a check and to a day. Lambda's seconds are
 # assumed, not measured on AWS.
@@ -45,8 +47,7 @@ _USAGE = {
     ),
     "DynamoDB reads": (Price(0.125 / MILLION, _AUTUMN), READS, 8, 18 * SCANS_A_DAY),
     "Lambda GB-seconds": (Price(0.0000133334, _AUTUMN), 0.2, 0.3, 0.5 * SCANS_A_DAY),
-    # Lambda polls each of five queues on five connections, every 20 seconds.
-    "SQS requests": (Price(0.40 / MILLION, _UNCONFIRMED), 4, 1, 5 * 5 * 3 * SCANS_A_DAY),
+    "SQS requests": (Price(0.40 / MILLION, _UNCONFIRMED), 4, 1, QUEUES * POLLS_A_DAY),
     "SNS events": (Price(0.50 / MILLION, _UNCONFIRMED), 2, 0, 0),
     "CloudWatch alarm-months": (Price(0.10, _AUTUMN), 0, 0, ALARMS / MONTH_DAYS),
     "CloudWatch metric-months": (Price(0.30, _AUTUMN), 0, 0, METRICS / MONTH_DAYS),

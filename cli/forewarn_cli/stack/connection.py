@@ -63,8 +63,10 @@ def connect(target: Target, bulk: bool = False) -> Runtime:
     if target.local and target != Target(local=target.local):
         raise BadInput("--local cannot be given with --stack, --config-env, --profile or --region")
     rt = _local(target.local.rstrip("/"), bulk) if target.local else _deployed(target, bulk)
-    published = control_store.get(rt, PlanningState).settings  # empty until the stack's first scan
-    settings = parse_settings(published) if published else load_settings(rt.content[0])
+    published = control_store.get(rt, PlanningState)  # empty until the stack's first scan
+    rt = control_store.with_shards(rt, published)
+    source = published.settings
+    settings = parse_settings(source) if source else load_settings(rt.content[0])
     return replace(rt, settings=with_parameters(settings, rt.names), damaged=damage.FOUND)
 
 
@@ -86,9 +88,14 @@ def operator_runtime(
     make_client: Callable[..., Any], outputs: dict[str, str], folders: Folders, bulk: bool = False
 ) -> Runtime:
     """It has no settings yet: a half-edited forewarn.toml must not block `pause`."""
-    names = {re.sub("(?<=.)(?=[A-Z])", "_", key).upper(): value for key, value in outputs.items()}
+    names = {variable_name(key): value for key, value in outputs.items()}
     clients = wiring.clients(make_client, dynamodb={"retries": BULK_RETRIES} if bulk else {})
     return Runtime(clients, names, Settings(Sender("")), folders, wiring.now, NEVER, THREADS)
+
+
+def variable_name(output: str) -> str:
+    """The key in `Runtime.names` of a stack's output or parameter."""
+    return re.sub("(?<=.)(?=[A-Z])", "_", output).upper()
 
 
 def local_session() -> Any:

@@ -23,17 +23,30 @@ def get_many(rt: Runtime, addresses: Iterable[str]) -> dict[str, Contact]:
     return {address: found.get(key) or new_contact(address) for address, key in keys.items()}
 
 
+def read_ahead(rt: Runtime, addresses: Iterable[str]) -> Callable[[str], Contact]:
+    get_one = table.read_ahead(rt, TABLE, map(address_key, addresses))
+    return lambda address: get_one(address_key(address)) or new_contact(address)
+
+
 def change(
     rt: Runtime, address: str, update: Callable[[Contact], Contact | None]
 ) -> Contact | None:
     """The contact as written, or None if `update` changed nothing."""
+    return change_from(rt, address, get(rt, address), update)
+
+
+def change_from(
+    rt: Runtime, address: str, seen: Contact, update: Callable[[Contact], Contact | None]
+) -> Contact | None:
+    """`change` for a contact already read."""
 
     def apply(stored: Contact | None) -> Contact | None:
         contact = stored or new_contact(address)
         changed = update(contact)
         return None if changed == contact else changed
 
-    written = table.change(rt, TABLE, address_key(address), apply)
+    stored = seen if seen.revision else None
+    written = table.change_from(rt, TABLE, address_key(address), stored, apply)
     return written.after if written else None
 
 

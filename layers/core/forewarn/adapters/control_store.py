@@ -1,6 +1,7 @@
 """The Control table: a few small records that all workers share."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from typing import TypeVar
 
@@ -51,6 +52,11 @@ def change(rt: Runtime, kind: type[R], update: Callable[[R], R], name: str = "")
 
     table.change(rt, Table("CONTROL_TABLE", kind, salvage=True), _key(kind, name), apply)
     return before, after
+
+
+def with_shards(rt: Runtime, state: PlanningState | None = None) -> Runtime:
+    """The runtime with as many shards as the scan has published."""
+    return replace(rt, shards=max(rt.shards, (state or get(rt, PlanningState)).shards))
 
 
 def reserve(rt: Runtime, limits: Limits, use: Use, wanted: int, latest: datetime) -> Reservation:

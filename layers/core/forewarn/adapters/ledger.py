@@ -24,18 +24,18 @@ from forewarn.domain.message import (
 
 P = ParamSpec("P")
 
-# Every record that is not final is in one part of the due index, and each part has its shards.
-Part = Literal["urgent", "signup", "carried", "closing", "bulk", "watch", "unknown", "failed"]
-SHARDS: dict[Part, int] = {
-    "urgent": table.SHARDS,
-    "signup": 1,
-    "carried": 1,  # reminders whose turn came outside their reader's send hours
-    "closing": table.SHARDS,  # reminders with little time left
-    "bulk": table.SHARDS,
-    "watch": table.SHARDS,  # being sent or combined, and due when its worker is certainly dead
-    "unknown": 1,
-    "failed": 1,
-}
+# Every record that is not final is in one part of the due index.
+Part = Literal[
+    "urgent",
+    "signup",
+    "carried",  # reminders whose turn came outside their reader's send hours
+    "closing",  # reminders with little time left
+    "bulk",
+    "watch",  # queued, being sent or combined; due when its job is lost or its worker dead
+    "unknown",
+    "failed",
+]
+QUIET_PARTS: tuple[Part, ...] = ("signup", "carried", "unknown", "failed")
 # Where pending mail of each kind waits, in the order in which it goes.
 PENDING: dict[Kind, tuple[Part, ...]] = {
     "api": ("urgent",),
@@ -46,9 +46,12 @@ CLOSING_WITHIN = timedelta(hours=48)
 MOST_SAMPLED = 250_000
 
 
-def _part(message: Message) -> Part:
+def _part(message: Message) -> Part | None:
+    if message.state in FINAL:
+        return None
     if (
         message.state == "sending"
+        or message.queued
         or message.carrier
         or (is_carrier(message) and message.state == "pending")
     ):
@@ -64,10 +67,8 @@ def _part(message: Message) -> Part:
 
 
 def _extras(message: Message) -> Item:
-    if message.state in FINAL:
-        return _address(message.to) | table.expiry_keys(message.keep_until)
-    part = _part(message)
-    return _address(message.to) | table.lane_keys(part, message.key, SHARDS[part])
+    expiry = message.keep_until if message.state in FINAL else None
+    return _address(message.to) | table.expiry_keys(expiry)
 
 
 def _parts(which: Kind | Part) -> Sequence[Part]:
@@ -80,7 +81,9 @@ def _address(address: str) -> Item:
     return {"address": {"S": address_key(address)}} if address else {}
 
 
-TABLE = Table("MESSAGES_TABLE", Message, _extras, filter="attribute_exists(nonce)")
+TABLE = Table(
+    "MESSAGES_TABLE", Message, _extras, _part, QUIET_PARTS, filter="attribute_exists(nonce)"
+)
 BODIES = Table(
     "MESSAGES_TABLE",
     Body,
@@ -100,11 +103,18 @@ def get(rt: Runtime, key: str) -> Message | None:
     return table.get(rt, TABLE, key)
 
 
+def read_ahead(rt: Runtime, keys: Iterable[str]) -> Callable[[str], Message | None]:
+    return table.read_ahead(rt, TABLE, keys)
+
+
 def get_reminders(rt: Runtime, keys: Iterable[str]) -> dict[str, Message]:
     """The records with these keys, and the second mail of any that bounced."""
     found = table.get_many(rt, TABLE, keys)
-    bounced = [second_key(key) for key, message in found.items() if has_bounced(message)]
-    return found | table.get_many(rt, TABLE, bounced)
+    return found | second_mails(rt, found.values())
+
+
+def second_mails(rt: Runtime, first: Iterable[Message]) -> dict[str, Message]:
+    return table.get_many(rt, TABLE, [second_key(one.key) for one in first if has_bounced(one)])
 
 
 def find(rt: Runtime, name: str) -> Message | None:
@@ -137,18 +147,17 @@ def change_seen(
 def due_keys(rt: Runtime, which: Kind | Part, until: datetime = NEVER) -> Iterator[str]:
     """Of one part of the index, or of the pending mail of one kind."""
     for part in _parts(which):
-        yield from table.due_keys(rt, TABLE, part, until, SHARDS[part])
+        yield from table.due_keys(rt, TABLE, part, until)
 
 
 def count(rt: Runtime, which: Kind | Part, until: datetime = NEVER, enough: int = 10_000) -> int:
     """Exact up to `enough` in each part. Beyond that it is estimated, from one shard."""
     total = 0
     for part in _parts(which):
-        least = table.count_due(rt, TABLE, part, until, enough, SHARDS[part])
+        least = table.count_due(rt, TABLE, part, until, enough)
         if least > enough:
-            least = max(
-                least, SHARDS[part] * table.count_due(rt, TABLE, part, until, MOST_SAMPLED, 1)
-            )
+            in_first = table.count_due(rt, TABLE, part, until, MOST_SAMPLED, shards=1)
+            least = max(least, in_first * table.shards_of(rt, TABLE, part))
         total += least
     return total
 

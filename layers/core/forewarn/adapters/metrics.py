@@ -59,12 +59,15 @@ GAUGES: Mapping[Gauge, str] = {
 
 
 def publish(counts: Mapping[Outcome, int], gauges: Mapping[Gauge, float] = {}) -> dict[str, float]:
-    """Returns what it published. Call from the main thread: Powertools' metrics have no lock."""
+    """Returns the figures. Call from the main thread: Powertools' metrics have no lock.
+
+    A zero is not published, since a metric is billed for each hour in which it has a value.
+    """
     values: dict[str, float] = {COUNTERS[name]: count for name, count in counts.items() if count}
     values |= {GAUGES[name]: value for name, value in gauges.items()}
-    if values:
+    if above_zero := {name: value for name, value in values.items() if value}:
         metrics = EphemeralMetrics(namespace=NAMESPACE)
-        for name, value in values.items():
+        for name, value in above_zero.items():
             metrics.add_metric(name, MetricUnit.Count, value)
         metrics.flush_metrics()
     return values

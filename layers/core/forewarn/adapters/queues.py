@@ -1,7 +1,7 @@
-"""SQS. A job only names a record, so losing or repeating one changes nothing."""
+"""SQS. A job only names records, so losing or repeating one changes nothing."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from forewarn.domain.message import Lane
 
 Queue = Literal[
     Lane,
+    "plan",
     "validate",
     "urgent_validate",
     "feedback",
@@ -23,6 +24,7 @@ Queue = Literal[
     "events_dead",
 ]
 VARIABLES: dict[Queue, str] = {
+    "plan": "PLAN_QUEUE",
     "bulk": "SEND_QUEUE",
     "urgent": "URGENT_QUEUE",
     "validate": "VALIDATE_QUEUE",
@@ -42,6 +44,15 @@ BATCH = 10
 class Job:
     id: str  # SQS's
     body: str
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """A planner's job: keys from the due index."""
+
+    messages: Sequence[str] = ()  # reminders to hand out, or to close if it is too late
+    subscriptions: Sequence[str] = ()  # to plan
+    room: int = 0  # for this many of them, a new reminder may be handed out at once
 
 
 def jobs_of(event: Mapping[str, Any]) -> list[Job]:
@@ -64,6 +75,20 @@ def named(job: Job, kind: Literal["message", "subscription", "customer"]) -> str
 def message_key(job: Job) -> str | None:
     key = named(job, "message")
     return key if key and is_message_key(key) else None
+
+
+def page_of(job: Job) -> Page | None:
+    try:
+        page = Page(**json.loads(job.body))
+        are_names = all(name.encode() for name in [*page.messages, *page.subscriptions])
+        return page if are_names and isinstance(page.room, int) else None
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return None
+
+
+def enqueue_page(rt: Runtime, page: Page) -> None:
+    fields = {"messages": page.messages, "subscriptions": page.subscriptions, "room": page.room}
+    forward(rt, "plan", json.dumps(fields))
 
 
 def enqueue(

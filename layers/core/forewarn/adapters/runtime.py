@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
+from forewarn.domain.control import FEWEST_SHARDS
 from forewarn.domain.settings import Settings
 
 T = TypeVar("T")
@@ -23,8 +24,12 @@ class Runtime:
     now: Callable[[], datetime]
     deadline: datetime  # when Lambda ends this invocation
     threads: int
+    # Of each busy lane. Any writer may use the fewest; a reader needs `control_store.with_shards`.
+    shards: int = FEWEST_SHARDS
     # The unreadable items that were met: by table and key, what is wrong with each.
     damaged: dict[tuple[str, str], str] = field(default_factory=dict)
+    # By a name, something that was read lately, and when.
+    recent: dict[str, tuple[datetime, Any]] = field(default_factory=dict)
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:

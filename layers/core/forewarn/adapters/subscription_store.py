@@ -52,14 +52,14 @@ def _from_format_1(record: SubscriptionRecord, item: Item) -> SubscriptionRecord
 def _extras(record: SubscriptionRecord) -> Item:
     if record.forget_at:
         return table.expiry_keys(record.forget_at)
-    lane = table.lane_keys(LANE, record.subscription.id) if record.due_at else {}
-    return {"address": {"S": address_key(record.subscription.email)}, **lane}
+    return {"address": {"S": address_key(record.subscription.email)}}
 
 
 TABLE = Table(
     "SUBSCRIPTIONS_TABLE",
     SubscriptionRecord,
     _extras,
+    lambda record: LANE if record.due_at else None,
     filter="attribute_not_exists(forget_at)",
     from_format_1=_from_format_1,
     check=lambda record: ZoneInfo(record.subscription.timezone or "UTC"),
@@ -67,7 +67,15 @@ TABLE = Table(
 
 
 def get(rt: Runtime, subscription_id: str) -> SubscriptionRecord | None:
-    record = table.get(rt, TABLE, subscription_id)
+    return _unless_deleted(table.get(rt, TABLE, subscription_id))
+
+
+def read_ahead(rt: Runtime, ids: Iterable[str]) -> Callable[[str], SubscriptionRecord | None]:
+    get_one = table.read_ahead(rt, TABLE, ids)
+    return lambda subscription_id: _unless_deleted(get_one(subscription_id))
+
+
+def _unless_deleted(record: SubscriptionRecord | None) -> SubscriptionRecord | None:
     return None if record is None or record.forget_at else record
 
 
@@ -122,14 +130,14 @@ def of_address(rt: Runtime, address: str) -> list[SubscriptionRecord]:
 
 
 def plan_again(rt: Runtime, address: str) -> None:
-    """Have the scan look at an address's subscriptions, after a block on its mail was lifted."""
+    """Have a planner look at an address's subscriptions, after a block on its mail was lifted."""
     for record in of_address(rt, address):
         plan_one_again(rt, record)
 
 
 def plan_one_again(rt: Runtime, record: SubscriptionRecord) -> None:
     def touch(stored: SubscriptionRecord) -> SubscriptionRecord:
-        # Written even if it is due already: a scan that read it earlier must lose its write.
+        # Written even if it is due already: a planner that read it earlier must lose its write.
         return replace(make_due(stored, rt.now()), revision="")
 
     change(rt, record, touch)

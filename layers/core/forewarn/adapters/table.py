@@ -15,26 +15,28 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
-from botocore.exceptions import ClientError
+from botocore.exceptions import BotoCoreError, ClientError
 
 from forewarn.adapters.codec import DAMAGE, Item, decode, encode, encode_moment, salvage
 from forewarn.adapters.runtime import Runtime, batched
+from forewarn.domain.control import FEWEST_SHARDS
 from forewarn.domain.errors import NewerItem, TryLater, UnreadableItem
 from forewarn.domain.values import digest
 
 R = TypeVar("R")
 
 FORMAT = 2
-SHARDS = 4  # may be raised, never lowered: items stay in the shard they were written to
 PAGE = 100
-MAX_TRIES = 25
+MAX_TRIES, TRIES_WITHOUT_PAUSE = 25, 2
 
 
 @dataclass(frozen=True)
 class Table(Generic[R]):
     variable: str  # the environment variable that names it
     kind: type[R]
-    extras: Callable[[R], Item] = lambda _: {}  # index keys and expiry, derived from the record
+    extras: Callable[[R], Item] = lambda _: {}  # address key and expiry, derived from the record
+    lane: Callable[[R], str | None] = lambda _: None  # its part of the due index
+    quiet_lanes: tuple[str, ...] = ()  # those that need fewer shards
     # In a table that holds several kinds of item: how this kind's keys begin, and a scan's filter.
     prefix: str = ""
     filter: str | None = None
@@ -72,6 +74,21 @@ def get_many(rt: Runtime, table: Table[R], keys: Iterable[str]) -> dict[str, R]:
     return found
 
 
+def read_ahead(rt: Runtime, table: Table[R], keys: Iterable[str]) -> Callable[[str], R | None]:
+    """A `get` that has read these keys in batches. Any that a batch could not give is read alone,
+    so that its error is its own."""
+    wanted = list(keys)
+    found: dict[str, R | None] = {}
+    with suppress(BotoCoreError, ClientError, TryLater):
+        found = dict.fromkeys(wanted) | get_many(rt, table, wanted)
+
+    def get_one(key: str) -> R | None:
+        is_known = key in found and (table.variable, table.prefix + key) not in rt.damaged
+        return found[key] if is_known else get(rt, table, key)
+
+    return get_one
+
+
 def change(
     rt: Runtime, table: Table[R], key: str, update: Callable[[R | None], R | None]
 ) -> Changed[R] | None:
@@ -83,7 +100,9 @@ def change_from(
     rt: Runtime, table: Table[R], key: str, seen: R | None, update: Callable[[R | None], R | None]
 ) -> Changed[R] | None:
     """`change` for a record already read. After a lost race, `update` sees the winner's record."""
-    for _ in _tries():
+    for tried in _tries():
+        if tried >= TRIES_WITHOUT_PAUSE:  # what was read before the pause would lose again
+            seen = get(rt, table, key)
         wanted: Any = update(seen)
         if wanted is None or wanted == seen:
             return None
@@ -172,33 +191,37 @@ def _read_or_note(rt: Runtime, table: Table[R], item: Item) -> R:
         raise
 
 
-def lane_keys(lane: str, key: str, shards: int = SHARDS) -> Item:
-    """The partition of the due index that an item belongs to."""
-    return {"lane": {"S": f"{lane}#{int(digest(key), 16) % shards}"}}
+def item_of(rt: Runtime, table: Table[R], key: str, record: R) -> Item:
+    item = {**_key(table.prefix + key), "format": {"N": str(FORMAT)}}
+    if lane := table.lane(record):
+        item["lane"] = {"S": f"{lane}#{int(digest(key), 16) % shards_of(rt, table, lane)}"}
+    return item | encode(record) | table.extras(record)
+
+
+def shards_of(rt: Runtime, table: Table[R], lane: str) -> int:
+    return rt.shards // FEWEST_SHARDS if lane in table.quiet_lanes else rt.shards
 
 
 def expiry_keys(moment: datetime | None) -> Item:
     return {"ttl": {"N": str(int(moment.timestamp()))}} if moment else {}
 
 
-def due_keys(
-    rt: Runtime, table: Table[R], lane: str, until: datetime, shards: int = SHARDS
-) -> Iterator[str]:
+def due_keys(rt: Runtime, table: Table[R], lane: str, until: datetime) -> Iterator[str]:
     """Keys that the index says are due, earliest first. It may lag, so read each item again."""
     streams = [
         (item for page in _due(rt, table, lane, n, until, Limit=PAGE) for item in page["Items"])
-        for n in range(shards)
+        for n in range(shards_of(rt, table, lane))
     ]
     for item in heapq.merge(*streams, key=lambda item: float(item["due_at"]["N"])):
         yield key_of(item)
 
 
 def count_due(
-    rt: Runtime, table: Table[R], lane: str, until: datetime, enough: int, shards: int = SHARDS
+    rt: Runtime, table: Table[R], lane: str, until: datetime, enough: int, shards: int | None = None
 ) -> int:
-    """How many are due. Counting stops once it has passed `enough`."""
+    """How many are due, in all shards or the first few. Counting stops once it passes `enough`."""
     total = 0
-    for shard in range(shards):
+    for shard in range(shards or shards_of(rt, table, lane)):
         for page in _due(rt, table, lane, shard, until, Select="COUNT"):
             total += int(page["Count"])
             if total > enough:
@@ -231,8 +254,6 @@ def _query(
 
 
 def _put(rt: Runtime, table: Table[R], key: str, record: R, revision: str | None) -> bool:
-    item = {**_key(table.prefix + key), "format": {"N": str(FORMAT)}}
-    item |= encode(record) | table.extras(record)
     condition: Item = {"ConditionExpression": "attribute_not_exists(pk)"}
     if revision == "":  # a damaged item that has lost its own
         condition = {
@@ -245,7 +266,7 @@ def _put(rt: Runtime, table: Table[R], key: str, record: R, revision: str | None
             "ExpressionAttributeValues": {":seen": {"S": revision}},
         }
     try:
-        _call(rt, table, "put_item", Item=item, **condition)
+        _call(rt, table, "put_item", Item=item_of(rt, table, key, record), **condition)
     except ClientError as error:
         if error.response["Error"].get("Code") != "ConditionalCheckFailedException":
             raise
@@ -253,11 +274,11 @@ def _put(rt: Runtime, table: Table[R], key: str, record: R, revision: str | None
     return True
 
 
-def _tries() -> Iterator[None]:
+def _tries() -> Iterator[int]:
     for tried in range(MAX_TRIES):
-        if tried > 1:
+        if tried >= TRIES_WITHOUT_PAUSE:
             time.sleep(random.uniform(0, min(1.0, 0.005 * 2**tried)))
-        yield
+        yield tried
     raise TryLater("DynamoDB is too busy")
 
 

@@ -193,7 +193,7 @@ def _step_outcomes(
         own = [message for message in records if message.key.startswith(keys[lead])]
         if own:
             outcomes = [_recorded(audit, step, message, lead, context) for message in own]
-        elif lead in audit.record.planned:  # the scan wrote a record, and it is gone
+        elif lead in audit.record.planned:  # a planner wrote a record, and it is gone
             result: StepResult = "aged_out" if _is_aged_out(audit.term, context) else "missed"
             outcomes = [StepOutcome(lead, result, reminders.morning_of(audit.term, lead))]
         else:
@@ -221,7 +221,7 @@ def _recorded(
 ) -> StepOutcome:
     outcome, term = outcome_of(message), audit.term
     if message.sent_at:
-        # The record's own time starts when the scan wrote it, which would hide a late scan.
+        # The record's own time starts when a planner wrote it, which would hide a late scan.
         since = planning.owed_since(audit.record, context.planning)
         first = step and since <= message.sent_at and reminders.send_time(term, step, since)
         late_by = message.sent_at - min(first or message.owed_at, message.owed_at)

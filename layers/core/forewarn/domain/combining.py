@@ -37,7 +37,7 @@ def naming(carrier: Message, members: Sequence[Message]) -> Message:
 
 
 def bind(member: Message, seen: Message, carrier: Message, now: datetime) -> Message | None:
-    """A new attempt number is no obstacle: the scan may plan it again with no change at all."""
+    """A new attempt number is no obstacle: a planner may plan it again with no change at all."""
     if member.state != "pending" or _content(member) != _content(seen):
         return None
     member = replace(member, carrier=carrier.key, to=carrier.to, claimed_at=now)

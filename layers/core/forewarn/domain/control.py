@@ -15,9 +15,13 @@ BY_HAND: tuple[StopCause, ...] = ("deploy", "operator")  # any other stop is a g
 BREAKER_UNKNOWNS, BREAKER_WINDOW = 5, 100
 BACK_OFFS = {"quota": timedelta(minutes=15), "account": timedelta(minutes=5)}
 
+REPLAN_DELAY = timedelta(minutes=2)  # until then, a worker may still plan by the old settings
+
 OUTAGE_ANSWERS, OUTAGE_MEMORY = 5, timedelta(days=2)
 
 REJECTIONS_TO_BLAME_STACK = 5
+
+FEWEST_SHARDS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +64,7 @@ class PlanningState:
     owed_since: datetime | None = None  # the old rules' last scan; no step before it is owed anew
     replanning: bool = False
     cursor: str | None = None
+    shards: int = FEWEST_SHARDS  # of each busy lane of the due index
     revision: str = ""
 
 
@@ -170,8 +175,11 @@ def apply_settings(
     now: datetime,
     scanned_at: datetime | None,
 ) -> PlanningState:
-    if not state.fingerprint or fingerprint == state.fingerprint:
-        return replace(state, fingerprint=fingerprint, settings=settings)
-    return PlanningState(
-        fingerprint, settings, now, scanned_at, replanning=True, revision=state.revision
-    )
+    if state.fingerprint and fingerprint != state.fingerprint:
+        state = replace(state, changed_at=now, owed_since=scanned_at, replanning=True, cursor=None)
+    return replace(state, fingerprint=fingerprint, settings=settings)
+
+
+def raise_shards(state: PlanningState, shards: int) -> PlanningState:
+    """Never lowered: an item stays in the shard that it was written to."""
+    return replace(state, shards=max(shards, state.shards))

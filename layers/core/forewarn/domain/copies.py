@@ -25,7 +25,7 @@ def is_kept(message: Message, mail: Mail | None, delivery: Delivery) -> bool:
     """API and sign-up mail may hold secrets, and is never kept."""
     if lane_of(message) != "bulk":
         return False
-    # A step may have become a notice since the scan last wrote its record.
+    # A step may have become a notice since a planner last wrote its record.
     is_worded_as_notice = mail is not None and mail.unsubscribe_url is None
     return message.notice or is_worded_as_notice or delivery.keep_copies
 

@@ -192,7 +192,7 @@ def _reminder_timing(
         return Skip("too_late")
     if moment > now:
         return Wait(moment, "send_hours")
-    # The scan notes each date before a mail names it: later corrections are measured from there.
+    # A planner notes each date before a mail names it: later corrections are measured from there.
     if named_date(message) != term.last_day and (record.due_at or NEVER) <= now:
         return Wait(now, "planning")
     return Go(reminders.good_until(term, step, now))

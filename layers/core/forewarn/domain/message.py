@@ -71,6 +71,7 @@ class Message:
     attempt: int = 1
     reason: SkipReason | None = None  # why it was skipped
     waiting_for: WaitReason | None = None  # why it is pending
+    queued: bool = False  # a pending reminder that has been handed to the send queue
     due_at: datetime | None = None
     send_by: datetime | None = None
     category: str | None = None

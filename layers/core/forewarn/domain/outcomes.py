@@ -3,7 +3,7 @@
 from typing import Literal
 
 Outcome = Literal[
-    # The scan
+    # The scan and the planners
     "planned",
     "replanning",
     "dispatched",

@@ -71,14 +71,22 @@ def told(records: Iterable[Message]) -> tuple[date, ...]:
     return tuple(sorted(set(filter(None, map(messages.named_date, gone[-1:] + pending)))))
 
 
-def plan(stored: Message | None, wanted: Message, now: datetime) -> Message | None:
+def plan(
+    stored: Message | None, wanted: Message, now: datetime, hand_out: bool = False
+) -> Message | None:
     """Create the reminder, or give one that has not gone a fresh start.
 
-    A pending one takes the next attempt number too: a sender that read the subscription before
-    its latest change must not be able to skip it.
+    With `hand_out`, one that may go now is marked as queued by the same write.
     """
-    if stored is None:
-        return wanted
+    planned = _planned_again(stored, wanted, now) if stored else wanted
+    if planned and hand_out and messages.is_due(planned, now):
+        return transitions.mark_enqueued(planned, now)
+    return planned
+
+
+def _planned_again(stored: Message, wanted: Message, now: datetime) -> Message | None:
+    """A pending one takes the next attempt number too: a sender that read the subscription before
+    its latest change must not be able to skip it."""
     if wanted.state != "pending" or stored.state not in ("pending", "skipped"):
         return None
     if stored.reason == "withdrawn" or (stored.state == "skipped" and stored.was_unknown):
@@ -140,6 +148,27 @@ def dns_recheck_at(term: Term, contact: Contact, now: datetime) -> datetime | No
 
 def next_step_at(term: Term, now: datetime) -> datetime | None:
     return next((s.opens_at for s in reminders.steps_ahead(term, now) if s.opens_at > now), None)
+
+
+def open_step(record: SubscriptionRecord, settings: Settings, now: datetime) -> Step | None:
+    term = reminders.term_of(record, settings.reminders)
+    ahead = reminders.steps_ahead(term, now) if term else []
+    return ahead[0] if ahead and ahead[0].opens_at <= now else None
+
+
+def begun_term(record: SubscriptionRecord, settings: Settings, now: datetime) -> Term | None:
+    """The subscription's term, once there may be anything to plan or close in it."""
+    term = reminders.term_of(record, settings.reminders)
+    if term and term.steps and (record.planned or term.steps[0].opens_at <= now):
+        return term
+    return term if (first_due_at(record, settings, now) or NEVER) <= now else None
+
+
+def put_off(record: SubscriptionRecord, settings: Settings, now: datetime) -> SubscriptionRecord:
+    """Due only when its term begins, unless it has."""
+    if record.due_at is None or begun_term(record, settings, now):
+        return record
+    return replace(record, due_at=first_due_at(record, settings, now))
 
 
 def first_due_at(record: SubscriptionRecord, settings: Settings, now: datetime) -> datetime | None:

@@ -79,7 +79,7 @@ class SubscriptionRecord:
 
     subscription: Subscription
     owed_since: datetime  # steps that had closed by then were never owed
-    due_at: datetime | None = None  # when the scan must next look at it
+    due_at: datetime | None = None  # when a planner must next look at it
     term_name: date | None = None  # only if a correction moved the expiry away from it
     known_since: datetime | None = None  # when this term was stored; None: at owed_since
     told: tuple[date, ...] = ()  # the dates that its last reminder and a pending one name

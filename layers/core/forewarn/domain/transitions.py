@@ -49,7 +49,15 @@ def is_as_seen(message: Message, seen: Message, *states: State) -> bool:
 
 
 def mark_enqueued(message: Message, now: datetime) -> Message:
-    return replace(message, due_at=now + REDISPATCH_AFTER[lane_of(message)])
+    lane = lane_of(message)
+    return replace(message, due_at=now + REDISPATCH_AFTER[lane], queued=lane == "bulk")
+
+
+def give_up_job(message: Message, now: datetime) -> Message | None:
+    """A queued reminder that no worker has taken in time gets back the place that it had."""
+    if not message.queued or not is_due(message, now):
+        return None
+    return postpone(message, message, message.owed_at, message.waiting_for)
 
 
 def postpone(
@@ -58,7 +66,8 @@ def postpone(
     if not is_as_seen(message, seen, "pending"):
         return None
     owed_at = until if why == "send_hours" else message.owed_at
-    return replace(message, due_at=_in_time(message, until), waiting_for=why, owed_at=owed_at)
+    due_at = _in_time(message, until)
+    return replace(message, due_at=due_at, waiting_for=why, owed_at=owed_at, queued=False)
 
 
 def wait_out_fault(message: Message, seen: Message, cause: str, now: datetime) -> Message | None:
@@ -97,7 +106,9 @@ def claim(
     if not is_as_seen(message, seen, "pending"):
         return None
     message = replace(message, members=seen.members, subscription_ids=seen.subscription_ids)
-    return move(message, "sending", now, to=to, claimed_at=now, due_at=deadline)
+    # Keeping a later due time leaves the index as it is, which saves two writes.
+    due_at = max(deadline, message.due_at or now) if message.queued else deadline
+    return move(message, "sending", now, to=to, claimed_at=now, due_at=due_at)
 
 
 def settle(
@@ -226,5 +237,5 @@ def move(message: Message, state: State, now: datetime, note: str = "", **change
     history = (*message.history, Transition(now, state, note[:MAX_NOTE_LENGTH]))
     if len(history) > HISTORY_KEPT:
         history = history[:1] + history[1 - HISTORY_KEPT :]
-    changes = {"reason": None, "waiting_for": None, "due_at": None, **changes}
+    changes = {"reason": None, "waiting_for": None, "queued": False, "due_at": None, **changes}
     return replace(message, state=state, history=history, **changes)

@@ -19,7 +19,7 @@ from forewarn.domain.subscription import SubscriptionRecord
 from forewarn.usecases import compose
 from forewarn.usecases.attempt import Ready
 from forewarn.usecases.carriers import tell_members
-from forewarn.usecases.plan import plan_one
+from forewarn.usecases.plan import plan_one, read_for
 from forewarn.usecases.review import ask_for_look
 
 TIME_TO_BIND = timedelta(seconds=50)  # with less left, the rest waits for its next job
@@ -73,10 +73,10 @@ def _also_due(rt: Runtime, address: str, ids: list[str]) -> Iterator[Due | Messa
     now = rt.now()
     found = subscription_store.get_many(rt, ids).values()
     records = [one for one in found if one.subscription.email == address and _open_step(rt, one)]
-    if unplanned := [one.subscription.id for one in records if (one.due_at or NEVER) <= now]:
-        state = control_store.get(rt, PlanningState)
-        for subscription_id in unplanned:  # the scan has yet to reach them
-            plan_one(rt, state, False, subscription_id)
+    if unplanned := [one for one in records if (one.due_at or NEVER) <= now]:
+        given = read_for(rt, control_store.get(rt, PlanningState), unplanned)
+        for one in unplanned:  # the planners have yet to reach them
+            plan_one(rt, given, one)
 
     steps = ((one, _open_step(rt, one)) for one in records)
     keys = [planning.step_key(one, step.days_before) for one, step in steps if step]
@@ -100,9 +100,7 @@ def _also_due(rt: Runtime, address: str, ids: list[str]) -> Iterator[Due | Messa
 
 
 def _open_step(rt: Runtime, record: SubscriptionRecord) -> Step | None:
-    term, now = reminders.term_of(record, rt.settings.reminders), rt.now()
-    ahead = reminders.steps_ahead(term, now) if term else []
-    return ahead[0] if ahead and ahead[0].opens_at <= now else None
+    return planning.open_step(record, rt.settings, rt.now())
 
 
 def _pack(

@@ -1,6 +1,7 @@
 """Recording SES's events on messages and contacts, whatever their order or repetition."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial, reduce
 from itertools import chain
 
@@ -43,7 +44,11 @@ def feedback(rt: Runtime, jobs: list[Job]) -> BatchResult:
     unread = dead_letter(rt, "feedback_dead", unreadable)
 
     groups = list(by_key.values())
-    results = map_catching(rt, "feedback", lambda group: _record(rt, list(group.values())), groups)
+    get_message = ledger.read_ahead(rt, (key for key in by_key if key != ses.PROBE_ID))
+    events = [list(group.values()) for group in groups]
+    about_readers = (e for e in chain.from_iterable(events) if e.name in _ABOUT_THE_ADDRESS)
+    get_contact = contact_store.read_ahead(rt, (event.to for event in about_readers if event.to))
+    results = map_catching(rt, "feedback", partial(_record, rt, get_message, get_contact), events)
     # An event exists nowhere else, so one for a damaged item must reach the dead-letter queue.
     failed = [*with_result("error", groups, results), *with_result("damaged", groups, results)]
     news = [result for result in results if isinstance(result, Feedback)]
@@ -56,24 +61,31 @@ def feedback(rt: Runtime, jobs: list[Job]) -> BatchResult:
     return BatchResult(counts + unread.counts, [*chain.from_iterable(failed), *unread.retry])
 
 
-def _record(rt: Runtime, events: list[Event]) -> Feedback | None:
+def _record(
+    rt: Runtime,
+    get_message: Callable[[str], Message | None],
+    get_contact: Callable[[str], Contact],
+    events: list[Event],
+) -> Feedback | None:
     """Record one message's events, and return what was new in them."""
     key, now = events[0].key, rt.now()
     sent_at = min(now, max((e.sent_at for e in events if e.sent_at), default=now))
     if key == ses.PROBE_ID:
         return Feedback(sent_at)
-    message = ledger.get(rt, key)
+    message = get_message(key)
     if message is None or not message.to:  # erased, and an event may quote the address
         return None
     harm = []
     for event in events:
         if event.name in _ABOUT_THE_ADDRESS:
             address, update = _mailed(message, event), partial(_update_contact, message, event)
-            counts_against = (
-                event.harms_reputation and not contact_store.get(rt, address).suppression
+            # An earlier event of this batch may have suppressed it.
+            seen = (
+                contact_store.get(rt, address) if event.harms_reputation else get_contact(address)
             )
+            counts_against = event.harms_reputation and not seen.suppression
             # Of two workers with the same event, only one changes the contact.
-            if contact_store.change(rt, address, update) and counts_against:
+            if contact_store.change_from(rt, address, seen, update) and counts_against:
                 harm.append(event.name)
 
     def add(stored: Message, event: Event) -> Message:

@@ -23,6 +23,7 @@ from forewarn.domain.unreadable_rows import UnreadableRows
 from forewarn.usecases.sources import source_ages
 
 COUNT_UP_TO = 100_000  # beyond this, a count is only a lower bound
+MOST_SENDING = 10_000  # as is this one's, for which each record is read
 
 
 def read_health(rt: Runtime) -> Health:
@@ -36,6 +37,8 @@ def read_health(rt: Runtime) -> Health:
     due = {kind: ledger.count(rt, kind, now, COUNT_UP_TO) for kind in KINDS}
     can_drain = account.read_at and due["reminder"] and limits.per_day
     front = _front_of_lanes(rt)
+    sending = _count_sending(rt)
+    queued = max(0, ledger.count(rt, "watch") - sending)
     return Health(
         now=now,
         paused=state.paused,
@@ -47,12 +50,12 @@ def read_health(rt: Runtime) -> Health:
             rt, subscription_store.TABLE, subscription_store.LANE, now, COUNT_UP_TO
         ),
         backlog=sum(due.values()),
-        pending=sum(ledger.count(rt, kind, enough=COUNT_UP_TO) for kind in KINDS),
+        pending=queued + sum(ledger.count(rt, kind, enough=COUNT_UP_TO) for kind in KINDS),
         backlog_hours=capacity.drain_hours(due["reminder"], limiter, limits, now)
         if can_drain
         else 0,
         overdue_seconds=overdue_seconds(front, now),
-        sending=ledger.count(rt, "watch"),
+        sending=sending,
         unknown=ledger.count(rt, "unknown", enough=COUNT_UP_TO),
         failed=ledger.count(rt, "failed", enough=COUNT_UP_TO),
         queues={name: sum(queues.depth(rt, name)) for name in queues.present(rt)},
@@ -78,6 +81,11 @@ def read_health(rt: Runtime) -> Health:
         sources=source_ages(rt),
         recent=incidents.firing(control_store.get(rt, Incidents), now),
     )
+
+
+def _count_sending(rt: Runtime) -> int:
+    keys = islice(ledger.due_keys(rt, "watch"), MOST_SENDING)
+    return sum(not message.queued for message in table.get_many(rt, ledger.TABLE, keys).values())
 
 
 def _front_of_lanes(rt: Runtime) -> list[Message]:

@@ -2,30 +2,34 @@
 
 import secrets
 from collections import Counter
+from collections.abc import Callable, Container
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 
 from forewarn.adapters import (
     contact_store,
+    control_store,
     ledger,
     queues,
     subscription_store,
     table,
 )
 from forewarn.adapters.runtime import Runtime
+from forewarn.domain import control, planning, reminders, transitions
 from forewarn.domain import message as messages
-from forewarn.domain import planning, reminders, transitions
 from forewarn.domain.contact import Contact
-from forewarn.domain.control import PlanningState
+from forewarn.domain.control import PlanningState, SendingState
 from forewarn.domain.decision import Skip, decide
+from forewarn.domain.errors import UnreadableItem
 from forewarn.domain.local_time import DAY
 from forewarn.domain.message import Message
 from forewarn.domain.outcomes import Outcome
 from forewarn.domain.reminders import Term
 from forewarn.domain.subscription import SubscriptionRecord
 from forewarn.domain.values import digest
-from forewarn.usecases.batch import map_catching, pages, tally
+from forewarn.usecases.batch import map_catching, tally
 from forewarn.usecases.review import skip_outcome
 
 CHECKS_WAITING = 200  # few, so that a check for mail that is due now is never far back
@@ -34,40 +38,63 @@ CHECK_SPREAD = timedelta(hours=12)  # over which checks that must wait are sprea
 
 @dataclass(frozen=True)
 class Planned:
-    outcomes: tuple[Outcome, ...] = ()
+    written: tuple[Message, ...] = ()
     check: str | None = None  # the subscription's id, if its address is to be checked now
 
 
-def plan(rt: Runtime, state: PlanningState, may_check: bool, until: datetime) -> Counter[Outcome]:
-    counts: Counter[Outcome] = Counter()
-    for page in pages(rt, subscription_store.due_ids(rt, rt.now()), until):
-        room = may_check and queues.depth(rt, "validate")[0] < CHECKS_WAITING
-        results = map_catching(rt, "plan", partial(plan_one, rt, state, room), page)
-        planned = [result for result in results if isinstance(result, Planned)]
-        queues.enqueue(rt, "validate", "subscription", [p.check for p in planned if p.check])
-        counts += tally(results) + tally(outcome for p in planned for outcome in p.outcomes)
-    return counts
+@dataclass(frozen=True)
+class Planning:
+    """What planning one subscription works with."""
+
+    state: PlanningState
+    get_contact: Callable[[str], Contact]
+    get_message: Callable[[str], Message | None]
+    may_check: bool = False
+    may_hand_out: Container[str] = ()  # the subscriptions whose reminder may be queued at once
 
 
-def plan_one(rt: Runtime, state: PlanningState, may_check: bool, subscription_id: str) -> Planned:
-    record, now = subscription_store.get(rt, subscription_id), rt.now()
-    if record is None or record.due_at is None or record.due_at > now:
-        return Planned()
-    term = reminders.term_of(record, rt.settings.reminders)
-    first_due = planning.first_due_at(record, rt.settings, now)
-    has_begun = term and term.steps and (record.planned or term.steps[0].opens_at <= now)
-    if term is None or not (has_begun or (first_due and first_due <= now)):
-        _move_on(rt, record, replace(record, due_at=first_due))
-        return Planned()
-
-    contact = contact_store.get(rt, record.subscription.email)
-    records, written = _write_reminders(
-        rt, record, term, contact, planning.owed_since(record, state)
+def plan(rt: Runtime, state: PlanningState, ids: list[str], room: int) -> Counter[Outcome]:
+    """Plan those that are still due. Up to `room` of their reminders are handed out at once."""
+    read = map_catching(rt, "plan", subscription_store.read_ahead(rt, ids), ids)
+    due = [one for one in read if isinstance(one, SubscriptionRecord) and _is_due(rt, one)]
+    is_paused = control.is_paused(control_store.get(rt, SendingState), "reminder")
+    given = replace(
+        read_for(rt, state, due),
+        may_check=not is_paused and queues.depth(rt, "validate")[0] < CHECKS_WAITING,
+        may_hand_out=_to_hand_out(rt, due, room),
     )
+    results = map_catching(rt, "plan", partial(plan_one, rt, given), due)
+    planned = [result for result in results if isinstance(result, Planned)]
+    written = [message for one in planned for message in one.written]
+    queued = [message.key for message in written if message.queued]
+    queues.enqueue(rt, "bulk", "message", queued)
+    queues.enqueue(rt, "validate", "subscription", [one.check for one in planned if one.check])
+    outcomes = [skip_outcome(m.reason) if m.reason else "planned" for m in written]
+    return tally([*read, *results, *outcomes, *["dispatched"] * len(queued)])
+
+
+def read_for(rt: Runtime, state: PlanningState, due: list[SubscriptionRecord]) -> Planning:
+    """Read in batches what `plan_one` will ask for. The subscriptions must have been read first."""
+    now = rt.now()
+    begun = [record for record in due if planning.begun_term(record, rt.settings, now)]
+    keys = [key for record in begun for key in _step_keys(rt, record, now).values()]
+    get_contact = contact_store.read_ahead(rt, (record.subscription.email for record in begun))
+    return Planning(state, get_contact, ledger.read_ahead(rt, keys))
+
+
+def plan_one(rt: Runtime, given: Planning, record: SubscriptionRecord) -> Planned:
+    subscription_id, now = record.subscription.id, rt.now()
+    term = planning.begun_term(record, rt.settings, now)
+    if term is None:
+        _move_on(rt, record, planning.put_off(record, rt.settings, now))
+        return Planned()
+
+    contact = given.get_contact(record.subscription.email)
+    records, written = _write_reminders(rt, given, record, term, contact)
     check_at, check = None, None
     if not any(m.state == "pending" for m in records.values()):  # else the sender asks for it
         check_at = planning.check_due(record, term, contact, rt.settings, now)
-    if check_at and check_at <= now and may_check:
+    if check_at and check_at <= now and given.may_check:
         check, check_at = subscription_id, now + DAY  # asked again if nothing came of it
     elif check_at and check_at <= now:
         check_at = now + CHECK_SPREAD * (1 + int(digest(subscription_id), 16) % 720) / 720
@@ -84,20 +111,45 @@ def plan_one(rt: Runtime, state: PlanningState, may_check: bool, subscription_id
         told=planning.told(records.values()),
     )
     _move_on(rt, record, moved)
-    return Planned(tuple(skip_outcome(m.reason) if m.reason else "planned" for m in written), check)
+    return Planned(tuple(written), check)
+
+
+def _is_due(rt: Runtime, record: SubscriptionRecord) -> bool:
+    return record.due_at is not None and record.due_at <= rt.now()
+
+
+def _to_hand_out(rt: Runtime, due: list[SubscriptionRecord], room: int) -> set[str]:
+    opened = [one.subscription for one in due if planning.open_step(one, rt.settings, rt.now())]
+    chosen = opened[:room]
+    if not rt.settings.reminders.combine:
+        return {one.id for one in chosen}
+    # A sender that gathers an address's reminders must not meet them half planned.
+    addresses = list({one.email for one in chosen})
+    found = map_catching(rt, "plan", partial(subscription_store.ids_of, rt), addresses)
+    ids_of = dict(zip(addresses, found, strict=True))
+    return {one.id for one in chosen if ids_of[one.email] == [one.id]}
+
+
+def _step_keys(rt: Runtime, record: SubscriptionRecord, now: datetime) -> dict[int, str]:
+    """By days before, the keys of the steps that have been planned or have opened."""
+    term = reminders.term_of(record, rt.settings.reminders)
+    opened = [step.days_before for step in term.steps if step.opens_at <= now] if term else []
+    return {lead: planning.step_key(record, lead) for lead in sorted({*record.planned, *opened})}
 
 
 def _write_reminders(
-    rt: Runtime, record: SubscriptionRecord, term: Term, contact: Contact, since: datetime
+    rt: Runtime, given: Planning, record: SubscriptionRecord, term: Term, contact: Contact
 ) -> tuple[dict[str, Message], list[Message]]:
     """The term's ledger records by key, and those of them that were written here."""
-    now = rt.now()
-    leads = {*record.planned, *(step.days_before for step in term.steps if step.opens_at <= now)}
-    keys = {lead: planning.step_key(record, lead) for lead in sorted(leads)}
-    records = ledger.get_reminders(rt, keys.values())
-    # A step whose record is damaged may have gone, so it is left alone. The others go on.
-    leads -= {lead for lead, key in keys.items() if (ledger.TABLE.variable, key) in rt.damaged}
-    written = []
+    now, since = rt.now(), planning.owed_since(record, given.state)
+    records: dict[str, Message] = {}
+    leads, written = set(), []
+    for lead, key in _step_keys(rt, record, now).items():
+        # A step whose record is damaged may have gone, so it is left alone. The others go on.
+        with suppress(UnreadableItem):
+            records |= {key: stored} if (stored := given.get_message(key)) else {}
+            leads.add(lead)
+    records |= ledger.second_mails(rt, records.values())
 
     # Close what an earlier step left pending, so that it cannot go beside the open one.
     ahead = [step.days_before for step in reminders.steps_ahead(term, now)]
@@ -116,7 +168,8 @@ def _write_reminders(
         first = records.get(wanted.key)
         if first and planning.may_go_again(first, wanted):
             wanted = replace(wanted, key=messages.second_key(first.key))
-        update = partial(planning.plan, wanted=wanted, now=now)
+        hand_out = record.subscription.id in given.may_hand_out
+        update = partial(planning.plan, wanted=wanted, now=now, hand_out=hand_out)
         changed = table.change_from(rt, ledger.TABLE, wanted.key, records.get(wanted.key), update)
         records.setdefault(wanted.key, wanted)
         if changed:

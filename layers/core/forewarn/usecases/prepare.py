@@ -21,7 +21,7 @@ from forewarn.usecases.attempt import Ready, attempt, report_failed
 from forewarn.usecases.carriers import tell_members
 from forewarn.usecases.combine import Due, combine, due_now
 from forewarn.usecases.compose import combine_key, compose
-from forewarn.usecases.review import ask_for_look, review, skip
+from forewarn.usecases.review import Reviewer, ask_for_look, skip
 
 R = TypeVar("R")
 
@@ -29,11 +29,14 @@ CHECK_QUEUES: dict[Lane, Queue] = {"bulk": "validate", "urgent": "urgent_validat
 
 
 def prepare(
-    rt: Runtime, run_idempotent: RunIdempotent, state: SendingState, key: str
+    rt: Runtime,
+    run_idempotent: RunIdempotent,
+    state: SendingState,
+    review: Reviewer,
+    message: Message,
 ) -> Ready | Due | Outcome | None:
     """A reminder that may be combined with others is only decided on."""
-    message = ledger.get(rt, key)
-    if message is None or message.state in messages.FINAL or message.carrier:
+    if message.state in messages.FINAL or message.carrier:
         return None
     if message.state == "failed":
         report_failed(rt, message)  # the worker that failed it may have died before it could
@@ -44,7 +47,7 @@ def prepare(
     elif stopped_by(state, rt.now(), messages.kind_of(message)):
         put_back(rt, message)
     else:
-        return _catching(rt, message, partial(_decide, rt, message))
+        return _catching(rt, message, partial(_decide, rt, review, message))
     return None
 
 
@@ -79,8 +82,8 @@ def put_back(rt: Runtime, message: Message) -> None:
         ledger.change_seen(rt, message, transitions.postpone, message.owed_at, message.waiting_for)
 
 
-def _decide(rt: Runtime, message: Message) -> Ready | Due | Outcome | None:
-    case = review(rt, message)
+def _decide(rt: Runtime, review: Reviewer, message: Message) -> Ready | Due | Outcome | None:
+    case = review(message)
     match case.decision:
         case Skip(reason):
             return skip(rt, message, reason)

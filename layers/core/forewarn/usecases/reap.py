@@ -1,4 +1,4 @@
-"""Unknown mail: finding what dead workers left behind, and resending where that was asked for."""
+"""Finding what lost jobs and dead workers left behind, and resending where that was asked for."""
 
 from collections import Counter
 from dataclasses import replace
@@ -25,6 +25,9 @@ def reap(rt: Runtime, until: datetime) -> Counter[Outcome]:
     def reap_one(key: str) -> Outcome | None:
         seen = ledger.get(rt, key)
         if seen is None or not messages.is_due(seen, rt.now()):
+            return None
+        if seen.queued:
+            ledger.change(rt, seen, lambda m: transitions.give_up_job(m, rt.now()))
             return None
         catch_up(rt, seen)
         reaped = ledger.change(rt, seen, lambda m: transitions.reap(m, rt.now(), on_unknown))

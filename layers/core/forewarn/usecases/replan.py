@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 
 from forewarn.adapters import (
@@ -12,12 +12,11 @@ from forewarn.adapters import (
 )
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import planning
-from forewarn.domain.control import PlanningState
+from forewarn.domain.control import REPLAN_DELAY, PlanningState
 from forewarn.domain.outcomes import Outcome
 from forewarn.domain.subscription import SubscriptionRecord
 from forewarn.usecases.batch import map_catching
 
-REPLAN_DELAY = timedelta(minutes=2)  # until then, a scan may still plan by the old settings
 REPLAN_PAGE = 500
 
 

@@ -1,11 +1,14 @@
 """Reading what is stored about a pending message's reader, and closing mail that must not go."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from forewarn.adapters import contact_store, ledger, queues, subscription_store, telemetry
 from forewarn.adapters.runtime import Runtime
 from forewarn.domain import second_look, transitions
+from forewarn.domain.contact import Contact
 from forewarn.domain.decision import Decision, decide
 from forewarn.domain.message import Message, SkipReason
 from forewarn.domain.outcomes import Outcome
@@ -19,14 +22,31 @@ class Review:
     record: SubscriptionRecord | None
 
 
+Reviewer = Callable[[Message], Review]
+
+
 def review(rt: Runtime, message: Message) -> Review:
     """The message must have been read first: only then does its attempt number fence this."""
-    record = (
-        subscription_store.get(rt, message.subscription_id) if message.subscription_id else None
-    )
+    return _review(rt, partial(subscription_store.get, rt), partial(contact_store.get, rt), message)
+
+
+def reviewer(rt: Runtime, pending: list[Message]) -> Reviewer:
+    """`review` for these messages, whose subscriptions and contacts it reads in batches."""
+    ids = [message.subscription_id for message in pending if message.subscription_id]
+    get_record = subscription_store.read_ahead(rt, ids)
+    get_contact = contact_store.read_ahead(rt, (message.to for message in pending))
+    return partial(_review, rt, get_record, get_contact)
+
+
+def _review(
+    rt: Runtime,
+    get_record: Callable[[str], SubscriptionRecord | None],
+    get_contact: Callable[[str], Contact],
+    message: Message,
+) -> Review:
+    record = get_record(message.subscription_id) if message.subscription_id else None
     to = record.subscription.email if record else message.to
-    contact = contact_store.get(rt, to)
-    return Review(decide(message, record, contact, rt.settings, rt.now()), to, record)
+    return Review(decide(message, record, get_contact(to), rt.settings, rt.now()), to, record)
 
 
 def ask_for_look(rt: Runtime, message: Message, retry_at: datetime) -> None:

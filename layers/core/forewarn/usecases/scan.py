@@ -1,4 +1,4 @@
-"""The scan: reap, plan and dispatch, each with a share of the time. Safe to overlap."""
+"""The scan: find what is due and queue it, each part in a share of the time. Safe to overlap."""
 
 from collections import Counter
 from dataclasses import replace
@@ -14,12 +14,16 @@ from forewarn.domain.message import Kind
 from forewarn.domain.outcomes import Gauge, Outcome
 from forewarn.domain.reputation import FeedbackStats
 from forewarn.domain.settings import rules_fingerprint
-from forewarn.usecases.dispatch import Dispatched, dispatch
-from forewarn.usecases.plan import plan
+from forewarn.usecases import dispatch, planner
+from forewarn.usecases.batch import pages
+from forewarn.usecases.dispatch import Selection
 from forewarn.usecases.reap import probe_events, reap, resend_unknown
 from forewarn.usecases.replan import replan
 from forewarn.usecases.sources import count_silent
 
+URGENT_SHARES: dict[Kind, float] = {"api": 0.25, "signup": 0.3}  # of the time, by which each ends
+MOST_URGENT = 5_000  # of one kind in one scan
+COUNT_EVERY = 5  # minutes, since counting a backlog reads a part of the index
 STOP_GAUGES: dict[Kind, Gauge] = {
     "reminder": "reminder_stopped",
     "api": "api_stopped",
@@ -33,51 +37,64 @@ def scan(rt: Runtime) -> tuple[Counter[Outcome], dict[Gauge, float]]:
     def until(share: float) -> datetime:
         return started + (rt.deadline - started) * share
 
-    def hand_out(kind: Kind, share: float) -> Dispatched:
-        return dispatch(rt, kind, bool(control.stopped_by(state, started, kind)), until(share))
+    def select(kind: Kind, most: int, share: float) -> Selection:
+        is_stopped = bool(control.stopped_by(state, started, kind))
+        return dispatch.select(rt, kind, is_stopped, most, until(share))
 
     planning = _apply_settings(rt, started)
+    rt = control_store.with_shards(rt, planning)
     counts = reap(rt, until(0.1))
     state = _try_breaker(rt, control_store.get(rt, SendingState))
     stopped = control.stopped_by(state, started)
     stats = control_store.get(rt, FeedbackStats)
-    if not stopped:
+    unknown_held = ledger.count(rt, "unknown")
+    if unknown_held and not stopped:
         counts += resend_unknown(rt, stats, until(0.15))
-    api, signups = hand_out("api", 0.22), hand_out("signup", 0.25)
-    counts += replan(rt, planning, until(0.35))
-    counts += plan(rt, planning, not control.is_paused(state, "reminder"), until(0.6))
-    reminders = hand_out("reminder", 0.85)
+    overdue_seconds = 0
+    for kind, share in URGENT_SHARES.items():  # here, so that they never wait behind reminders
+        urgent = select(kind, MOST_URGENT, share)
+        for page in pages(rt, iter(urgent.keys), until(share)):
+            counts += dispatch.hand_out(rt, kind, page)
+        overdue_seconds = max(overdue_seconds, urgent.overdue_seconds)
+    counts += replan(rt, planning, until(0.5))
+    reminders = select("reminder", planner.most_per_scan(rt), 0.65)
+    is_finished = planner.queue_pages(rt, reminders, until(0.8))
 
     limiter = control_store.get(rt, RateLimiter)
     events_missing = capacity.events_missing(limiter, stats.through, started)
     if events_missing and not stopped:
         probe_events(rt)  # the last slots may only have gone unused
-    control_store.change(rt, Heartbeat, lambda stored: replace(stored, scanned_at=started))
+    if is_finished:
+        control_store.change(rt, Heartbeat, lambda stored: replace(stored, scanned_at=started))
+    is_moving = not control.stopped_by(state, started, "reminder")
+    counts_backlog = reminders.has_backlog and is_moving and started.minute % COUNT_EVERY == 0
     gauges: dict[Gauge, float] = {
-        "scans": 1,
-        "overdue": max(one.overdue_seconds for one in (api, signups, reminders)),
-        "backlog": reminders.backlog_hours,
-        "unknown_held": ledger.count(rt, "unknown"),
+        "scans": int(is_finished),
+        "overdue": max(overdue_seconds, reminders.overdue_seconds),
+        "backlog": dispatch.backlog_hours(rt) if counts_backlog else 0.0,
+        "unknown_held": max(0, unknown_held - counts["resent"]),
         "failed_held": ledger.count(rt, "failed"),
         "stopped": int(bool(control.guard_stops(state, started))),
         "unheard": int(events_missing),
     }
-    # These are published only while they hold, since each hour of a metric is billed.
     gauges |= {STOP_GAUGES[kind]: 1 for kind, stop in state.stopped.items() if is_guard(stop.by)}
     if reputation.risk(reputation.total(stats)):
         gauges["reputation_risk"] = 1
     if silent := count_silent(rt):
         gauges["silent_sources"] = silent
-    return counts + api.counts + signups.counts + reminders.counts, gauges
+    return counts, gauges
 
 
 def _apply_settings(rt: Runtime, now: datetime) -> PlanningState:
     fingerprint, source = rules_fingerprint(rt.settings), rt.settings.source
-    last = control_store.get(rt, Heartbeat).scanned_at
-    _, planning = control_store.change(
-        rt, PlanningState, lambda r: control.apply_settings(r, fingerprint, source, now, last)
-    )
-    return planning
+
+    def apply(stored: PlanningState) -> PlanningState:
+        has_changed = stored.fingerprint != fingerprint
+        last = control_store.get(rt, Heartbeat).scanned_at if has_changed else None
+        applied = control.apply_settings(stored, fingerprint, source, now, last)
+        return control.raise_shards(applied, int(rt.names["SHARDS"]))
+
+    return control_store.change(rt, PlanningState, apply)[1]
 
 
 def _try_breaker(rt: Runtime, state: SendingState) -> SendingState:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import partial
 from itertools import chain
 
-from forewarn.adapters import control_store, idempotency, queues, ses
+from forewarn.adapters import control_store, idempotency, ledger, queues, ses
 from forewarn.adapters.idempotency import RunIdempotent
 from forewarn.adapters.queues import Job
 from forewarn.adapters.runtime import Runtime
@@ -15,7 +15,7 @@ from forewarn.domain import capacity
 from forewarn.domain import message as messages
 from forewarn.domain.capacity import RateLimiter
 from forewarn.domain.control import SendingState, stopped_by
-from forewarn.domain.message import KINDS, Kind
+from forewarn.domain.message import KINDS, Kind, Message
 from forewarn.domain.outcomes import Outcome
 from forewarn.usecases.attempt import Ready, attempt
 from forewarn.usecases.batch import BatchResult, dead_letter, map_catching, tally, with_result
@@ -23,6 +23,7 @@ from forewarn.usecases.combine import Due
 from forewarn.usecases.guards import end_rejections, update_guards
 from forewarn.usecases.pacing import slots
 from forewarn.usecases.prepare import prepare, prepare_together, put_back
+from forewarn.usecases.review import reviewer
 
 # No attempt starts with less time left than it takes to hear SES's answer and store it.
 ANSWER_TIME = timedelta(seconds=35)
@@ -42,14 +43,19 @@ def send(rt: Runtime, jobs: list[Job]) -> BatchResult:
     keys = list(dict.fromkeys(filter(None, named.values())))
     unreadable = dead_letter(rt, "send_dead", [job for job in jobs if not named[job]])
 
+    rt = control_store.with_shards(rt)
     ses.drop_connections(rt)
     run_idempotent = idempotency.prepare(rt)
     state = control_store.get(rt, SendingState)
     fewer_threads = replace(rt, threads=min(rt.threads, PREPARE_THREADS))
+    read = map_catching(fewer_threads, "prepare", ledger.read_ahead(rt, keys), keys)
+    stored = [message for message in read if isinstance(message, Message)]
+    review = reviewer(rt, [message for message in stored if message.state == "pending"])
     prepared = map_catching(
-        fewer_threads, "prepare", partial(prepare, rt, run_idempotent, state), keys
+        fewer_threads, "prepare", partial(prepare, rt, run_idempotent, state, review), stored
     )
-    failed = with_result("error", keys, prepared)
+    failed = with_result("error", keys, read)
+    failed += [message.key for message in with_result("error", stored, prepared)]
 
     by_address = defaultdict(list)
     for due in (entry for entry in prepared if isinstance(entry, Due)):
@@ -68,7 +74,7 @@ def send(rt: Runtime, jobs: list[Job]) -> BatchResult:
         results += ["sent_without_look" for entry in gone if entry.without_look]
 
     retry = [job for job in jobs if named[job] in failed]
-    return BatchResult(tally(results) + unreadable.counts, retry + unreadable.retry)
+    return BatchResult(tally([*read, *results]) + unreadable.counts, retry + unreadable.retry)
 
 
 def _send_all(

@@ -1,16 +1,22 @@
 """The one way in which a subscription is written, for the API, files and sources alike."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from typing import Any
 
-from forewarn.adapters import contact_store, subscription_store, table
+from forewarn.adapters import contact_store, control_store, subscription_store, table
 from forewarn.adapters.runtime import Runtime
+from forewarn.domain import planning
 from forewarn.domain import upsert as rules
 from forewarn.domain.contact import Contact
+from forewarn.domain.control import REPLAN_DELAY, PlanningState
 from forewarn.domain.errors import UnreadableItem
+from forewarn.domain.settings import rules_fingerprint
 from forewarn.domain.subscription import Look, Subscription, SubscriptionRecord
 from forewarn.domain.upsert import Upserted
+
+RULES_GOOD_FOR = timedelta(seconds=10)
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,7 @@ def _upsert(
             upserted = rules.upsert(stored, given, rt.settings, rt.now(), complete)
         return upserted.record
 
-    table.change_from(rt, subscription_store.TABLE, given["id"], record, update)
+    _store(rt, given["id"], record, update)
     return upserted
 
 
@@ -83,7 +89,7 @@ def upsert_fetched(
     def if_as_seen(stored: SubscriptionRecord | None) -> SubscriptionRecord | None:
         return wanted if stored is seen else None
 
-    if table.change_from(rt, subscription_store.TABLE, given["id"], seen, if_as_seen):
+    if _store(rt, given["id"], seen, if_as_seen):
         return upserted
     return Upserted("overtaken", upserted.subscription)
 
@@ -92,6 +98,37 @@ def delete(rt: Runtime, record: SubscriptionRecord) -> None:
     subscription_store.change(
         rt, record, lambda stored: rules.delete(stored, rt.settings, rt.now())
     )
+
+
+def _store(
+    rt: Runtime,
+    subscription_id: str,
+    seen: SubscriptionRecord | None,
+    update: Callable[[SubscriptionRecord | None], SubscriptionRecord | None],
+) -> bool:
+    """A writer that has the rules in force stores the true due time, and so saves the planners a
+    look. If the rules change meanwhile, replanning finds its write, unless that was very slow."""
+    read_at, in_force = _rules_in_force(rt)
+
+    def update_and_put_off(stored: SubscriptionRecord | None) -> SubscriptionRecord | None:
+        record = update(stored)
+        return planning.put_off(record, rt.settings, rt.now()) if record and in_force else record
+
+    changed = table.change_from(
+        rt, subscription_store.TABLE, subscription_id, seen, update_and_put_off
+    )
+    if changed and in_force and rt.now() - read_at >= REPLAN_DELAY:
+        subscription_store.plan_one_again(rt, changed.after)
+    return bool(changed)
+
+
+def _rules_in_force(rt: Runtime) -> tuple[datetime, bool]:
+    """When the scan's rules were last read, and whether they were this writer's."""
+    now = rt.now()
+    if "rules" not in rt.recent or now - rt.recent["rules"][0] >= RULES_GOOD_FOR:
+        published = control_store.get(rt, PlanningState).fingerprint
+        rt.recent["rules"] = now, published == rules_fingerprint(rt.settings)
+    return rt.recent["rules"]
 
 
 def _stated(record: SubscriptionRecord | None) -> Subscription | None:

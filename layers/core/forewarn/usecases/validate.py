@@ -130,7 +130,7 @@ def _mark_waiting_for_dns(rt: Runtime, parked: Message | None) -> None:
 
 
 def _plan_again(rt: Runtime, parked: Message | None) -> None:
-    """So that the scan arranges to ask about a dead domain once more."""
+    """So that a planner arranges to ask about a dead domain once more."""
     subscription_id = parked and parked.subscription_id
     if subscription_id and (record := subscription_store.get(rt, subscription_id)):
         subscription_store.plan_one_again(rt, record)

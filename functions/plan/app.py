@@ -1,0 +1,14 @@
+"""From the plan queue: create the reminders that are due, and hand them to the sender."""
+
+from typing import Any
+
+from forewarn import wiring
+from forewarn.adapters import queues
+from forewarn.usecases.finish import finish
+from forewarn.usecases.planner import work
+
+
+def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:
+    rt = wiring.runtime(context)
+    finish(rt, work(rt, queues.jobs_of(event)))
+    return queues.batch_reply([])
