@@ -21,7 +21,7 @@ SETTINGS = rigs.SETTINGS + f"validation = {{ max_checks_per_month = {2 * CHECKS}
 def measure() -> dict[str, float]:
     with rigs.running(SETTINGS) as rig:
         expiry = now().date() + timedelta(days=rig.rt.settings.validation.days_before)
-        subscribers.store(rig.tables, subscribers.people("new", range(DUE), expiry, False))
+        subscribers.store(rig, subscribers.people("new", range(DUE), expiry, False))
         chance, provider = random.Random(1), rig.stack.validators
         provider.before_reply = lambda _: time.sleep(chance.uniform(1, 60))
         rigs.deploy_all(rig)

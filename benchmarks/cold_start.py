@@ -18,7 +18,7 @@ def measure() -> dict[str, float]:
     with rigs.running() as rig:
         rigs.answer_after(rig, 0, 0)
         people = subscribers.people("due", range(STARTS), rigs.due_today())
-        subscribers.store_planned(rig.tables, people, rig.rt.settings)
+        subscribers.store_planned(rig, people)
         jobs = [json.dumps({"message": key}) for key in ledger.due_keys(rig.rt, "reminder")]
         sender, recipe = rigs.deploy(rig, "send"), stock.deploy(rig)
         turns = [

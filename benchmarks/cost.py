@@ -1,14 +1,17 @@
 """What a delivered reminder costs beside SES's own fee, from its first scan to its last event."""
 
+import os
+import subprocess
+import sys
 import time
+from dataclasses import asdict
 
-from benchmarks import machine, meter, subscribers
+from benchmarks import dynalite, machine, meter, release, subscribers
 from benchmarks import rig as rigs
 from benchmarks.fleet import Fleet
 from benchmarks.rig import Rig
-from forewarn.adapters import subscription_store
 from forewarn.domain.subscription import LONGEST_LEAD
-from forewarn.wiring import now
+from forewarn.usecases.upsert import upsert
 from forewarn_cli.local.fakes import aws
 from forewarn_cli.reports import prices
 
@@ -21,38 +24,63 @@ LOG_EVENT_BYTES = 26  # added to each line
 PRICES = {cost.item: cost.unit_dollars for cost in prices.itemise(0, 0, "", 0)}
 PRICES |= {"Lambda requests": 0.20 / prices.MILLION, "Log bytes": 0.50 / 2**30}
 
+IN_RELEASE = """
+import sys
+from benchmarks import cost, dynalite, machine
+
+def note_cpu(rig, counted, usage=cost._usage):
+    print(sum(run.cpu_seconds for fleet in rig.fleets.values() for run in fleet.runs))
+    return usage(rig, counted)
+
+machine.BUILD.mkdir(parents=True, exist_ok=True)
+dynalite.PROGRAM, cost._usage = sys.argv[1], note_cpu
+cost.measure()
+"""
+
 
 def measure() -> dict[str, object]:
     with rigs.running() as rig:
         counted = meter.attach(rig)
         rigs.deploy_all(rig)
+        rigs.scan(rig)  # as on any stack, the rules are published before an import comes
         expiry = rigs.due_today() + LONGEST_LEAD
-        subscribers.store(rig.tables, subscribers.people("due", range(MAILS), expiry))
+        for person in subscribers.people("due", range(MAILS), expiry):
+            upsert(rig.rt, asdict(person))
         rigs.skip(rig, rigs.LEAD)
-        while any(subscription_store.due_ids(rig.rt, now())):
-            rigs.scan(rig)
-        first_look = meter.total(counted, "write_units") + meter.total(counted, "index_write_units")
+        rigs.scan(rig)  # this one would find them, had they been stored as due early
+        rigs.wait_for(rig, "the planners", lambda: not aws.bodies(rig.stack.aws, "PlanQueue"))
 
         rigs.skip(rig, expiry - rigs.due_today())
         rigs.scan_every_minute(rig)
-        rigs.wait_for(rig, "every mail", lambda: len(rig.accepted) == MAILS, seconds=3600)
-        time.sleep(max(rigs.SEND_SECONDS) + 1)
-        rigs.wait_for(rig, "every event", lambda: not aws.bodies(rig.stack.aws, "FeedbackQueue"))
-        used = {item: amount / MAILS for item, amount in _usage(rig, counted).items()}
+        rigs.wait_for_events(rig, MAILS)
+        used = {item: amount / MAILS for item, amount in usage(rig, counted).items()}
         seconds = {name: _billed_seconds(fleet) / MAILS for name, fleet in rig.fleets.items()}
+        cpu_ms = {name: 1000 * total / MAILS for name, total in rigs.cpu_seconds(rig).items()}
     dollars = {item: amount * PRICES[item] * prices.MILLION for item, amount in used.items()}
+    release_cpu_ms = 1000 * _release_cpu_seconds() / MAILS
     return {
         "overhead_usd_per_million": sum(dollars.values()),
+        "write_units_per_mail": used["DynamoDB writes"],
+        "cpu_ms_per_mail": sum(cpu_ms.values()),
+        "release_cpu_ms_per_mail": release_cpu_ms,
+        "cpu_share_of_release": sum(cpu_ms.values()) / release_cpu_ms,
+        "cpu_ms_by_function": cpu_ms,
         "usd_per_million": dollars,
         "used_per_mail": used,
         "index_writes_per_mail": meter.total(counted, "index_write_units") / MAILS,
-        "first_look_writes_per_mail": first_look / MAILS,
         "billed_seconds_per_mail": {name: value for name, value in seconds.items() if value},
         "largest_item_bytes": dict(counted.largest_item_bytes),
     }
 
 
-def _usage(rig: Rig, counted: meter.Meter) -> dict[str, float]:
+def _release_cpu_seconds() -> float:
+    """Of all its functions in its own `cost` part, which takes as many mails the same way."""
+    command = [sys.executable, "-c", IN_RELEASE, str(dynalite.PROGRAM)]
+    variables = {**os.environ, **release.variables()}
+    return float(subprocess.check_output(command, cwd=release.checkout(), env=variables))
+
+
+def usage(rig: Rig, counted: meter.Meter) -> dict[str, float]:
     invocations = sum(len(fleet.runs) for fleet in rig.fleets.values())
     lines = [line for name in rig.fleets for line in rigs.log_of(rig, name)]
     events = rig.stack.ses.counts["events"]  # each is published, and then sent to the queue

@@ -31,7 +31,7 @@ def measure() -> dict[str, float]:
 def _forewarn() -> dict[str, float]:
     with rigs.running() as rig:
         people = subscribers.people("due", range(MAILS), rigs.due_today())
-        subscribers.store_planned(rig.tables, people, rig.rt.settings)
+        subscribers.store_planned(rig, people)
         rigs.deploy_all(rig)
 
         def unfinished() -> bool:

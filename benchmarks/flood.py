@@ -7,11 +7,12 @@ from statistics import median
 from benchmarks import machine, million, triggers, urgent
 from benchmarks import rig as rigs
 from forewarn.adapters import queues
+from forewarn_cli.local.fakes import aws
 
 # A quota so small that the run reaches it, and goes on for a while with nothing left of it.
 QUOTA = 1_000 if machine.QUICK else 3_000
 SCANS = 3 if machine.QUICK else 5
-URGENT_PER_SECOND = 0.1
+URGENT_PER_SECOND = 0.5
 
 
 def measure() -> dict[str, object]:
@@ -30,13 +31,18 @@ def measure() -> dict[str, object]:
         runs = rig.fleets["scan"].runs
         rigs.wait_for(rig, "the scans", lambda: len(runs) >= SCANS and runs[SCANS - 1].ended)
         scans = runs[:SCANS]
-        planned = [(run.result or {}).get("Planned", 0) for run in scans]
+        rigs.wait_for(rig, "the planners", lambda: not aws.bodies(rig.stack.aws, "PlanQueue"))
+        planned = rigs.metrics_of(rig, "plan")["Planned"]
+        cpu_seconds = rigs.cpu_seconds(rig)
         last_reminder = max(at for at, to in rig.accepted if not to.startswith("urgent"))
         return {
+            "serial_ms_per_reminder": 1000 * cpu_seconds["scan"] / planned,
+            "flood_urgent_p99_seconds": urgent.percentile(waits, 0.99),
+            "flood_planner_ms_per_reminder": 1000 * cpu_seconds["plan"] / planned,
             "flood_due": million.SIZE,
             "flood_scans_finished": sum(run.result is not None for run in scans),
             "flood_scan_seconds": [(run.ended or time.monotonic()) - run.started for run in scans],
-            "flood_scan_planned": planned,
+            "flood_planned": planned,
             "flood_scan_megabytes": [run.peak_megabytes for run in scans],
             "flood_scan_cpu_seconds": [run.cpu_seconds for run in scans],
             "flood_deepest_queue": max(depths),
@@ -47,5 +53,4 @@ def measure() -> dict[str, object]:
             "flood_urgent_sent": len(waits),
             "flood_urgent_after_last_reminder": sum(at > last_reminder for at, _ in rig.accepted),
             "flood_refused_for_quota": rig.stack.ses.counts["quota"],
-            "flood_extrapolated_planning_hours": million.SIZE / median(planned) / 60,
         }

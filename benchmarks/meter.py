@@ -24,6 +24,7 @@ INDEX_ENTRY_BYTES = 100  # about, for the entries that a counting query does not
 class Meter:
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # by function and measure
     largest_item_bytes: Counter[str] = field(default_factory=Counter)  # by table
+    writes_by_key: Counter[str] = field(default_factory=Counter)  # of items and index partitions
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -40,6 +41,7 @@ def attach(rig: Rig) -> Meter:
             reply, used = _dynamodb(rig, meter, target.partition(".")[2], request)
         with meter.lock:
             meter.counts.update({(function, name): n for name, n in used.items()})
+            meter.counts[function, "calls"] += 1
         return reply
 
     url = rig.undo.enter_context(wire.serving(route))
@@ -71,8 +73,12 @@ def _dynamodb(
     size = max(item_bytes(old), item_bytes(new), 1)
     meter.largest_item_bytes[table] = max(meter.largest_item_bytes[table], size)
     used: dict[str, float] = {"write_units": math.ceil(size / 1024)}  # a refused write pays too
-    if reply.status == 200:
-        used["index_write_units"] = _index_writes(table, old, new)
+    partitions = list(_index_writes(table, old, new)) if reply.status == 200 else []
+    used["index_write_units"] = len(partitions)
+    (key,) = request.get("Key", {}).values() or [new.get("pk") or new["id"]]
+    with meter.lock:
+        meter.writes_by_key[f"{table} {key['S']}"] += math.ceil(size / 1024)
+        meter.writes_by_key.update(partitions)
     return replace(reply, body=json.dumps(answer).encode()), used
 
 
@@ -97,14 +103,14 @@ def _reads(operation: str, request: Item, answer: Item) -> Iterator[tuple[int, i
         raise NotImplementedError(f"the meter cannot price {operation}")
 
 
-def _index_writes(table: str, old: Item, new: Item) -> int:
-    """Indexes hold only keys: an entry costs one write to add, one to remove, two to move."""
-    writes = 0
+def _index_writes(table: str, old: Item, new: Item) -> Iterator[str]:
+    """The partition of each. An entry costs one write to add, one to remove, two to move."""
     for index in template.resources("DynamoDB::Table")[table].get("GlobalSecondaryIndexes", []):
         names = [key["AttributeName"] for key in index["KeySchema"]]
-        before, after = ([item.get(name) for name in names] for item in (old, new))
-        writes += 0 if before == after else all(before) + all(after)
-    return writes
+        before, after = ([item.get(name, {}) for name in names] for item in (old, new))
+        for entry in (before, after):
+            if before != after and all(entry):
+                yield f"{table}/{index['IndexName']} {entry[0]['S']}"
 
 
 def _value_bytes(value: dict[str, Any]) -> int:

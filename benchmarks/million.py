@@ -1,4 +1,4 @@
-"""The large table: loaded once by the real `forewarn import`, and copied for each part."""
+"""The large table: loaded once, and copied for each part that needs it."""
 
 import os
 import shutil
@@ -6,10 +6,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
 from benchmarks import dynalite, machine, subscribers
+from benchmarks import rig as rigs
 from forewarn.wiring import now
 from forewarn_cli.local import stack, template
 from forewarn_cli.local.fakes import wire
@@ -18,13 +20,14 @@ from forewarn_cli.stack.project import SHIPPED_CONTENT
 SIZE = 30_000 if machine.QUICK else 1_000_000
 FOLDER = machine.BUILD / f"table-{SIZE}"
 EXPIRY_FILE = FOLDER.with_suffix(".txt")  # written last, so it also says that the table is whole
+AHEAD = timedelta(days=400)  # all expire on one day, so far ahead that nothing is due for months
 
 
 def measure() -> dict[str, float]:
-    """All expire on one day, far enough ahead that nothing is due for months."""
+    """Load it with the real `forewarn import`."""
     EXPIRY_FILE.unlink(missing_ok=True)
     shutil.rmtree(FOLDER, ignore_errors=True)
-    expiry = now().date() + timedelta(days=400)
+    expiry = now().date() + AHEAD
     with (
         stack.running((SHIPPED_CONTENT,), None),  # for an environment that leads only to loopback
         dynalite.serving(FOLDER) as tables,
@@ -45,8 +48,14 @@ def measure() -> dict[str, float]:
 
 def table() -> tuple[Path, date]:
     """Its folder, and the day on which its subscriptions expire."""
-    if not EXPIRY_FILE.exists():
-        measure()
+    if not EXPIRY_FILE.exists():  # written in batches, which is quicker than the import
+        shutil.rmtree(FOLDER, ignore_errors=True)
+        expiry = now().date() + AHEAD
+        with rigs.running() as rig, dynalite.serving(FOLDER) as tables:
+            subscribers.store(
+                replace(rig, tables=tables), subscribers.people("all", range(SIZE), expiry)
+            )
+        EXPIRY_FILE.write_text(expiry.isoformat())
     return FOLDER, date.fromisoformat(EXPIRY_FILE.read_text())
 
 

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
@@ -25,6 +25,7 @@ from forewarn.domain.control import SendingState, resume
 from forewarn.wiring import now
 from forewarn_cli.local import stack as local_stack
 from forewarn_cli.local import template
+from forewarn_cli.local.fakes import aws
 from forewarn_cli.local.fakes.ses import SIMULATOR, Accepted
 from forewarn_cli.local.state import Stack
 from forewarn_cli.local.template import Function
@@ -58,7 +59,9 @@ class Rig:
 
 
 @contextmanager
-def running(settings: str = SETTINGS, table: Path | None = None) -> Iterator[Rig]:
+def running(
+    settings: str = SETTINGS, table: Path | None = None, parameters: Mapping[str, str] = {}
+) -> Iterator[Rig]:
     """An unpaused stack in which nothing runs yet. It works on a copy of `table`."""
     with ExitStack() as undo:
         folder = Path(undo.enter_context(tempfile.TemporaryDirectory(dir=machine.BUILD)))
@@ -66,7 +69,8 @@ def running(settings: str = SETTINGS, table: Path | None = None) -> Iterator[Rig
         if table:
             shutil.copytree(table, folder / "tables")
         content = (folder, SHIPPED_CONTENT)
-        stack = undo.enter_context(local_stack.running(content, None, parameters={"EventBus": ""}))
+        parameters = {"EventBus": "", **parameters}
+        stack = undo.enter_context(local_stack.running(content, None, parameters=parameters))
         tables = undo.enter_context(dynalite.serving(folder / "tables"))
         client = partial(local_session().client, endpoint_url=tables.url)
         rt = operator_runtime(client, template.outputs(), content)
@@ -152,6 +156,28 @@ def wait_for(rig: Rig, what: str, happened: Callable[[], object], seconds: float
 def log_of(rig: Rig, name: str) -> list[str]:
     log = rig.fleets[name].log
     return log.read_text().splitlines() if log.exists() else []
+
+
+def metrics_of(rig: Rig, name: str) -> Counter[str]:
+    """The sum of each metric that the function has published."""
+    totals: Counter[str] = Counter()
+    for blob in (json.loads(line) for line in log_of(rig, name) if line.startswith('{"_aws"')):
+        for metric in blob["_aws"]["CloudWatchMetrics"][0]["Metrics"]:
+            totals[metric["Name"]] += sum(blob[metric["Name"]])
+    return totals
+
+
+def cpu_seconds(rig: Rig) -> dict[str, float]:
+    """Of each function that has run, with its cold starts."""
+    ran = {name: workers.runs for name, workers in rig.fleets.items() if workers.runs}
+    return {name: sum(run.cpu_seconds for run in runs) for name, runs in ran.items()}
+
+
+def wait_for_events(rig: Rig, mails: int) -> None:
+    """Until that many mails have gone, and their events are recorded."""
+    wait_for(rig, "every mail", lambda: len(rig.accepted) == mails, seconds=3600)
+    time.sleep(max(SEND_SECONDS) + 1)
+    wait_for(rig, "every event", lambda: not aws.bodies(rig.stack.aws, "FeedbackQueue"))
 
 
 def errors(rig: Rig) -> Counter[str]:

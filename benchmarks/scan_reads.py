@@ -1,4 +1,4 @@
-"""What a day's scans read, in a large table and in a small one with the same number due."""
+"""What a day's scans and planners read, in a large table and in a small one with as many due."""
 
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -30,19 +30,20 @@ def _day(table: Path | None, others_expire: date) -> float:
     with rigs.running(SETTINGS, table) as rig:
         day = now().date() + timedelta(days=1)
         if not table:
-            subscribers.store(rig.tables, subscribers.people("all", range(SMALL), others_expire))
-        subscribers.store(rig.tables, subscribers.people("due", range(DUE), day + rigs.LEAD))
+            subscribers.store(rig, subscribers.people("all", range(SMALL), others_expire))
+        subscribers.store(rig, subscribers.people("due", range(DUE), day + rigs.LEAD))
         rig.stack.ses.per_second = 1000
         rigs.answer_after(rig, 0, 0)
         rigs.deploy(rig, "send")
         counted = meter.attach(rig)
         rigs.deploy(rig, "scan")
+        rigs.deploy(rig, "plan")
         midnight = datetime(day.year, day.month, day.day, tzinfo=UTC)
         for turn in range(timedelta(days=1) // GAP):
             rig.stack.move_clock(midnight + turn * GAP)
             if not rigs.scan(rig):
                 raise RuntimeError(f"a scan failed: {rigs.errors(rig)}")
-            while aws.bodies(rig.stack.aws, "SendQueue"):
+            while any(aws.bodies(rig.stack.aws, queue) for queue in ("PlanQueue", "SendQueue")):
                 time.sleep(0.2)
         if len(rig.accepted) != DUE:
             raise RuntimeError(f"{len(rig.accepted):,} mails went, not the {DUE:,} that were due")

@@ -12,12 +12,12 @@ from typing import Any
 
 from benchmarks import dynalite
 from benchmarks.dynalite import Dynalite
+from benchmarks.rig import Rig
 from forewarn.adapters import ledger, subscription_store, table
-from forewarn.adapters.codec import Item, encode
-from forewarn.adapters.runtime import batched
+from forewarn.adapters.codec import Item
+from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain import contact as contacts
 from forewarn.domain import planning, reminders
-from forewarn.domain.settings import Settings
 from forewarn.domain.subscription import Subscription, SubscriptionRecord, make_due
 from forewarn.wiring import now
 
@@ -30,17 +30,20 @@ def people(
         yield Subscription(f"sub_{group}_{n:014}", address, expiry, confirmed, f"Person {n}", "Pro")
 
 
-def store(tables: Dynalite, given: Iterable[Subscription]) -> None:
-    """As an import leaves them."""
-    items = (
-        _item(subscription_store.TABLE, s.id, make_due(SubscriptionRecord(s, now()), now()))
-        for s in given
-    )
-    _put(tables, "SubscriptionsTable", items)
+def imported(rt: Runtime, subscription: Subscription) -> Item:
+    """As an import leaves it."""
+    record = make_due(SubscriptionRecord(subscription, now()), now())
+    record = planning.put_off(record, rt.settings, now())
+    return _item(rt, subscription_store.TABLE, subscription.id, record)
 
 
-def store_planned(tables: Dynalite, given: Iterable[Subscription], settings: Settings) -> None:
-    """As a scan leaves them once their only reminder is open and waits in the ledger."""
+def store(rig: Rig, given: Iterable[Subscription]) -> None:
+    _put(rig.tables, "SubscriptionsTable", (imported(rig.rt, one) for one in given))
+
+
+def store_planned(rig: Rig, given: Iterable[Subscription]) -> None:
+    """As a planner leaves them once their only reminder is open and waits in the ledger."""
+    rt, tables, settings = rig.rt, rig.tables, rig.rt.settings
     stored, waiting, moment = [], [], now()
     for subscription in given:
         record = SubscriptionRecord(subscription, moment)
@@ -50,16 +53,14 @@ def store_planned(tables: Dynalite, given: Iterable[Subscription], settings: Set
         nonce = secrets.token_urlsafe(9)
         message = planning.new_reminder(record, term, step, reader, settings, moment, nonce)
         record = replace(record, due_at=None, planned=(step.days_before,))
-        stored.append(_item(subscription_store.TABLE, subscription.id, record))
-        waiting.append(_item(ledger.TABLE, message.key, message))
+        stored.append(_item(rt, subscription_store.TABLE, subscription.id, record))
+        waiting.append(_item(rt, ledger.TABLE, message.key, message))
     _put(tables, "SubscriptionsTable", stored)
     _put(tables, "MessagesTable", waiting)
 
 
-def _item(kind: table.Table[Any], key: str, record: Any) -> Item:
-    record = replace(record, revision=secrets.token_urlsafe(12))
-    fixed = {"pk": {"S": key}, "format": {"N": str(table.FORMAT)}}
-    return fixed | encode(record) | kind.extras(record)
+def _item(rt: Runtime, kind: table.Table[Any], key: str, record: Any) -> Item:
+    return table.item_of(rt, kind, key, replace(record, revision=secrets.token_urlsafe(12)))
 
 
 def _put(tables: Dynalite, name: str, items: Iterable[Item]) -> None:

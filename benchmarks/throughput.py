@@ -28,7 +28,7 @@ def forewarn() -> dict[str, float]:
     """The scan hands the reminders out, and the feedback function records their events."""
     with rigs.running() as rig:
         people = subscribers.people("due", range(MAILS), rigs.due_today())
-        subscribers.store_planned(rig.tables, people, rig.rt.settings)
+        subscribers.store_planned(rig, people)
         rigs.deploy_all(rig)
         rigs.scan_every_minute(rig)
         senders = rig.fleets["send"]

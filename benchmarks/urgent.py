@@ -23,23 +23,27 @@ PER_SECOND = 1
 def measure() -> dict[str, float]:
     with rigs.running() as rig:
         people = subscribers.people("due", range(WAITING), rigs.due_today())
-        subscribers.store_planned(rig.tables, people, rig.rt.settings)
+        subscribers.store_planned(rig, people)
         rigs.deploy_all(rig)
         rigs.scan_every_minute(rig)
         rigs.wait_for(rig, "reminders to flow", lambda: len(rig.accepted) > 200)
         start = time.monotonic()
-        seconds = sorted(latencies(rig, REQUESTS, PER_SECOND))
+        seconds = latencies(rig, REQUESTS, PER_SECOND)
         all_mail = sum(at >= start for at, _ in rig.accepted) / (time.monotonic() - start)
         runs = [run for name in ("api", "send") for run in rig.fleets[name].runs]
         counts = rig.stack.ses.counts
         return {
-            "urgent_p99_seconds": seconds[math.ceil(0.99 * len(seconds)) - 1],
+            "urgent_p99_seconds": percentile(seconds, 0.99),
             "urgent_median_seconds": median(seconds),
-            "urgent_max_seconds": seconds[-1],
+            "urgent_max_seconds": max(seconds),
             "urgent_cold_starts": sum(run.cold and run.started >= start for run in runs),
             "urgent_run_rate_share": all_mail / rigs.RATE,
             "urgent_run_throttled_share": counts["throttle"] / counts["requests"],
         }
+
+
+def percentile(values: list[float], share: float) -> float:
+    return sorted(values)[math.ceil(share * len(values)) - 1]
 
 
 def latencies(rig: Rig, count: int, per_second: float) -> list[float]:

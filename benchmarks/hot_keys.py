@@ -1,0 +1,79 @@
+"""The busiest DynamoDB key at 1,000 mails a second, and many writers on one Control item."""
+
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from threading import Barrier
+
+from benchmarks import machine, meter, subscribers
+from benchmarks import rig as rigs
+from forewarn import wiring
+from forewarn.adapters import control_store
+from forewarn.domain.capacity import UNLIMITED, Limits, RateLimiter
+from forewarn.domain.message import NEVER
+from forewarn_cli.doctor.sending import parameters_for
+from forewarn_cli.stack.connection import local_session
+
+RATE = 1_000
+MAILS = 1_200 if machine.QUICK else 6_000
+SETTINGS = rigs.SETTINGS.replace(f"max_per_second = {rigs.RATE}", f"max_per_second = {RATE}")
+
+WRITERS, CHANGES_EACH = 64, 5
+CHANGES_PER_SECOND = 25  # at RATE, the busiest Control item has 20: one for each 100 events
+
+
+def measure() -> dict[str, object]:
+    return {**_hottest(), **_contended()}
+
+
+def _hottest() -> dict[str, object]:
+    """Writes are counted for each mail, at whatever pace this machine manages, and then scaled."""
+    parameters = {name: str(value) for name, value in parameters_for(RATE).items()}
+    with rigs.running(SETTINGS, parameters=parameters) as rig:
+        # In the fewest shards, as the API leaves them.
+        subscribers.store(rig, subscribers.people("due", range(MAILS), rigs.due_today()))
+        rig.stack.ses.per_second, rig.stack.ses.per_day = 2 * RATE, UNLIMITED
+        counted = meter.attach(rig)
+        rigs.deploy_all(rig)
+        rigs.scan_every_minute(rig)
+        rigs.wait_for_events(rig, MAILS)
+    rates = {key: RATE * writes / MAILS for key, writes in counted.writes_by_key.most_common()}
+    in_control = next(key for key in rates if key.startswith("ControlTable"))
+    return {
+        "hottest_key_writes_per_second": max(rates.values()),
+        "hottest_keys": {key: rates[key] for key in (next(iter(rates)), in_control)},
+    }
+
+
+def _contended() -> dict[str, object]:
+    """All writers reserve a slot at the same instant, and then four more at random moments."""
+    with rigs.running() as rig:
+        counted = meter.attach(rig)
+        url = rig.variables["AWS_ENDPOINT_URL_DYNAMODB"]
+        rt = replace(
+            rig.rt, client=wiring.clients(partial(local_session().client, endpoint_url=url))
+        )
+        start = Barrier(WRITERS)
+
+        def write(seed: int) -> list[float]:
+            chance, seconds = random.Random(seed), []
+            start.wait()
+            for _ in range(CHANGES_EACH):
+                began = time.monotonic()
+                control_store.reserve(rt, Limits(RATE, UNLIMITED), "reminder", 1, NEVER)
+                seconds.append(time.monotonic() - began)
+                time.sleep(chance.uniform(0, 2 * WRITERS / CHANGES_PER_SECOND))
+            return seconds
+
+        with ThreadPoolExecutor(WRITERS) as pool:
+            waits = sorted(wait for each in pool.map(write, range(WRITERS)) for wait in each)
+        booked = control_store.get(rig.rt, RateLimiter).booked
+    return {
+        "control_writers": WRITERS,
+        "control_changes_lost": len(waits) - booked,
+        "control_writes_per_change": meter.total(counted, "write_units") / len(waits),
+        "control_median_seconds": waits[len(waits) // 2],
+        "control_slowest_seconds": waits[-1],
+    }
