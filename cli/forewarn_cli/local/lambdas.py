@@ -15,7 +15,6 @@ from typing import Any
 from unittest.mock import patch
 from uuid import uuid4
 
-from botocore.awsrequest import AWSResponse
 from botocore.exceptions import ReadTimeoutError
 
 from forewarn.adapters import telemetry
@@ -23,6 +22,7 @@ from forewarn.wiring import now
 from forewarn_cli.local import template
 from forewarn_cli.local.fakes import aws, event_bus
 from forewarn_cli.local.fakes.wire import Reply, aws_error, json_reply
+from forewarn_cli.local.sdk import Attempt
 from forewarn_cli.local.state import Call, Invocation, Stack
 from forewarn_cli.stack.project import ROOT
 
@@ -74,30 +74,28 @@ def give_way(stack: Stack, seconds: float) -> None:
         sleep(seconds)
 
 
-def as_function(stack: Stack, request: Any, event_name: str, **_: Any) -> AWSResponse | None:
-    """A botocore before-send hook. SES is left to real HTTP; moto is called directly, for speed."""
+def as_function(stack: Stack, attempt: Attempt) -> Reply | None:
+    """SES is left to real HTTP; moto is called directly, for speed."""
     invocation = stack.running[-1]
     if invocation.dead or now() > invocation.deadline:
         raise _kill(invocation)
-    _event, service, operation = event_name.split(".")
-    call = _describe(invocation.function, service, operation, json.loads(request.body or "{}"))
+    request = json.loads(attempt.body or "{}")
+    call = _describe(invocation.function, attempt.service, attempt.operation, request)
     if not _allowed(stack, call):
         stack.denied.append(call)
-        return _response(aws_error(403, "AccessDeniedException", f"not allowed: {call.action}"))
+        return aws_error(403, "AccessDeniedException", f"not allowed: {call.action}")
     fault = stack.intercept(call)
     if fault == "die_before" or now() > invocation.deadline:
         raise _kill(invocation)
     invocation.dead |= fault == "die_after"  # this call goes through, and nothing after it
-    return None if service == "sesv2" else _response(_faulty(stack, request, call, fault))
+    return None if attempt.service == "sesv2" else _faulty(stack, attempt, call, fault)
 
 
-def as_operator(stack: Stack, request: Any, **_: Any) -> AWSResponse | None:
-    if "X-Amz-Target" not in request.headers:
-        return None
-    return _response(aws.answer(stack.aws, _target(request), request.body))
+def as_operator(stack: Stack, attempt: Attempt) -> Reply | None:
+    return aws.answer(stack.aws, attempt.target, attempt.body) if attempt.target else None
 
 
-def _faulty(stack: Stack, request: Any, call: Call, fault: str | None) -> Reply:
+def _faulty(stack: Stack, attempt: Attempt, call: Call, fault: str | None) -> Reply:
     if fault == "error":
         return aws_error(500, "InternalServerError", "Internal server error.")
     if fault == "throttle":
@@ -112,9 +110,9 @@ def _faulty(stack: Stack, request: Any, call: Call, fault: str | None) -> Reply:
         return json_reply(200, {"Successful": [], "Failed": failed[::2]})
     if fault == "refuse_some" and (keys := call.request.get("RequestItems")):
         return json_reply(200, {"Responses": {}, "UnprocessedKeys": keys})
-    reply = aws.answer(stack.aws, _target(request), request.body)
+    reply = aws.answer(stack.aws, attempt.target, attempt.body)
     if fault == "lose_reply":
-        raise ReadTimeoutError(endpoint_url=request.url)
+        raise ReadTimeoutError(endpoint_url=attempt.url)
     return reply
 
 
@@ -183,13 +181,3 @@ def _keep_output(stack: Stack, output: str) -> None:
 def _kill(invocation: Invocation) -> Died:
     invocation.dead = True
     return Died()
-
-
-def _target(request: Any) -> str:
-    return str(request.headers["X-Amz-Target"].decode())
-
-
-def _response(reply: Reply) -> AWSResponse:
-    return AWSResponse(
-        "", reply.status, reply.headers, SimpleNamespace(stream=lambda: [reply.body])
-    )

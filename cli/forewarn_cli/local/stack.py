@@ -10,20 +10,19 @@ from functools import partial
 from unittest.mock import patch
 
 import boto3
-import botocore
 
 from forewarn import wiring
-from forewarn.adapters import control_store
+from forewarn.adapters import control_store, secret_store
 from forewarn.adapters.content import Folders, load_settings
 from forewarn.domain.control import SendingState, resume
 from forewarn.domain.settings import with_parameters
 from forewarn.domain.sources import STRIPE, TABLE
-from forewarn_cli.local import clock, lambdas, routes, stripe, template
+from forewarn_cli.local import clock, lambdas, routes, sdk, stripe, template
 from forewarn_cli.local.fakes import aws, dns, wire
 from forewarn_cli.local.fakes.ses import Ses
 from forewarn_cli.local.fakes.validators import Validators
 from forewarn_cli.local.state import Stack
-from forewarn_cli.stack.connection import LOCAL_REGION, local_session, operator_runtime
+from forewarn_cli.stack.connection import LOCAL_REGION, operator_runtime
 
 START_SECONDS = 60
 
@@ -54,7 +53,8 @@ def running(
         names = dns.Dns()
         dns_server = undo.enter_context(dns.serving(names, port))
         undo.enter_context(patch.dict(os.environ, _sealed_environment(url), clear=True))
-        operator, functions = local_session(), local_session()
+        operator = sdk.session(lambda attempt: lambdas.as_operator(stack, attempt))
+        functions = sdk.session(lambda attempt: lambdas.as_function(stack, attempt))
         outputs = routes.local_outputs(url, dns_server, stripe.base_url(stripe_url, url))
         rt = operator_runtime(operator.client, outputs, folders)
         stack = Stack(
@@ -79,15 +79,12 @@ def running(
         if TABLE in settings.sources:
             aws.create_source_table(stack.aws, settings.sources[TABLE].map["id"])
         undo.enter_context(aws.quick_queues())
-        operator.events.register("before-send", partial(lambdas.as_operator, stack))
-        functions.events.register("before-send", partial(lambdas.as_function, stack))
-        for session in (operator, functions):  # nothing here reads a signature
-            session.events.register("choose-signer", lambda **_: botocore.UNSIGNED)
         undo.enter_context(patch.object(boto3, "DEFAULT_SESSION", functions))
         if not frozen_at:
             undo.enter_context(patch("time.sleep", partial(lambdas.give_way, stack)))
         wiring.reset_caches()
         undo.callback(wiring.reset_caches)
+        undo.enter_context(patch.object(secret_store, "_cache", {}))  # it holds on to clients
         if "STRIPE_SECRET" in rt.names:
             stripe.connect(stack)
         if not paused:

@@ -15,6 +15,7 @@ from typing import Any
 from unittest.mock import patch
 
 from moto.core.exceptions import JsonRESTError
+from moto.core.model_instances import reset_model_data
 from moto.core.request import Request as MotoRequest
 from moto.core.utils import camelcase_to_underscores, method_names_from_class
 from moto.dynamodb.models import dynamodb_backends
@@ -58,6 +59,7 @@ def create() -> Aws:
     """Empty tables, queues and secrets, as the template declares them."""
     for backends in (dynamodb_backends, sqs_backends, secretsmanager_backends):
         _backend(backends).reset()
+    reset_model_data()  # or moto keeps every item and message that it ever made
     aws = Aws()
     for name, table in template.resources("DynamoDB::Table").items():
         keys = ("KeySchema", "AttributeDefinitions", "GlobalSecondaryIndexes", "BillingMode")
