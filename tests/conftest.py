@@ -6,6 +6,8 @@ from forewarn_cli.local.stack import running
 from forewarn_cli.stack import damage
 from tests.support import START, content_folder
 
+pytest_plugins = ["tests.speed"]
+
 
 @pytest.fixture
 def start(tmp_path):

@@ -1,0 +1,35 @@
+"""Spares each test the work that libraries repeat for every new stack."""
+
+import gc
+from functools import partial
+
+import jinja2
+import pytest
+from botocore.hooks import BaseEventHooks, EventAliaser
+
+
+@pytest.fixture(scope="session", autouse=True)
+def rare_garbage_collection():
+    """The collector would otherwise walk the loaded modules and service models again and again."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_boto3_sessions():
+    """A new session inspects each of botocore's own hooks, and works out each event's name."""
+    with pytest.MonkeyPatch.context() as patch:
+        names, usual = EventAliaser(None), EventAliaser._alias_event_name
+        patch.setattr(EventAliaser, "_alias_event_name", staticmethod(partial(usual, names)))
+        patch.setattr(BaseEventHooks, "_verify_accept_kwargs", lambda *_: None)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def templates_compiled_once(tmp_path_factory):
+    """Jinja uses the compiled form only for the same name, path and text."""
+    compiled = jinja2.FileSystemBytecodeCache(str(tmp_path_factory.mktemp("jinja")))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jinja2, "Environment", partial(jinja2.Environment, bytecode_cache=compiled))
+        yield
