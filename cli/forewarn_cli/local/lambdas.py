@@ -5,7 +5,8 @@ import io
 import json
 import os
 import threading
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from functools import cache
@@ -49,7 +50,7 @@ def invoke(stack: Stack, name: str, event: dict[str, Any]) -> Any:
         stack.running.append(invocation)
         try:
             with (
-                patch.dict(os.environ, {**function.variables, **stack.variables}),
+                _variables({**function.variables, **stack.variables}),
                 patch.object(log_handler, "stream", output),
                 redirect_stdout(output),
             ):
@@ -159,6 +160,21 @@ def _grants_for(
         arns = [template.arn("ses", r) for r in ("identity/any", f"configuration-set/{resource}")]
     granted = [arn for name, arn in role if name == action]
     return tuple(next((g for g in granted if fnmatchcase(arn, g)), None) for arn in arns)
+
+
+@contextmanager
+def _variables(values: Mapping[str, str]) -> Iterator[None]:
+    """`patch.dict` would rewrite the whole environment after each invocation."""
+    earlier = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in earlier.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
 
 
 @cache

@@ -36,9 +36,15 @@ def session(answer: Answer) -> Any:
     made = local_session()
     made.events.register("choose-signer", lambda **_: botocore.UNSIGNED)  # nothing here checks one
     made.events.register("before-send", partial(_send, answer))
+    made.events.register("creating-client-class.dynamodb", _keep_endpoint)
     for operation in _PLAIN_OPERATIONS:
         made.events.register(f"before-call.dynamodb.{operation}", partial(_try_first, answer))
     return made
+
+
+def _keep_endpoint(class_attributes: dict[str, Any], **_: Any) -> None:
+    """botocore would work out the one local URL again for every call."""
+    class_attributes["_resolve_endpoint_ruleset"] = lambda it, *_: (it.meta.endpoint_url, {}, {})
 
 
 def _try_first(

@@ -5,13 +5,14 @@ Every other domain has a mail exchanger.
 """
 
 import socketserver
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from dnslib import QTYPE, RCODE, RR, DNSRecord
+
+from forewarn_cli.local.fakes import background
 
 _SOA = "ns.invalid. admin.invalid. 1 3600 600 86400 3600"
 
@@ -32,12 +33,8 @@ def serving(dns: Dns, port: int = 0) -> Iterator[str]:
         if reply := _answer(dns, DNSRecord.parse(packet)):
             socket.sendto(reply.pack(), client)
 
-    with socketserver.UDPServer(("127.0.0.1", port), handle) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield f"127.0.0.1:{server.server_address[1]}"
-        finally:
-            server.shutdown()
+    with socketserver.UDPServer(("127.0.0.1", port), handle) as server, background.running(server):
+        yield f"127.0.0.1:{server.server_address[1]}"
 
 
 def _answer(dns: Dns, query: Any) -> Any:

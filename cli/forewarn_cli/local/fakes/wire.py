@@ -2,12 +2,13 @@
 
 import json
 import sys
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+
+from forewarn_cli.local.fakes import background
 
 MAX_BODY_BYTES = 10 * 2**20  # API Gateway's limit
 
@@ -62,12 +63,8 @@ def serving(route: Route, port: int = 0) -> Iterator[str]:
             if not isinstance(sys.exception(), ConnectionError):  # the client left, or was killed
                 super().handle_error(request, client_address)
 
-    with Server(("127.0.0.1", port), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    with Server(("127.0.0.1", port), Handler) as server, background.running(server):
+        yield f"http://127.0.0.1:{server.server_port}"
 
 
 def _answer(handler: BaseHTTPRequestHandler, route: Route) -> Reply | None:
