@@ -1,4 +1,4 @@
-"""Spares each test the work that libraries repeat for every new stack."""
+"""Keeps a process that starts a thousand stacks quick and small."""
 
 import gc
 from functools import partial
@@ -7,13 +7,26 @@ import jinja2
 import pytest
 from botocore.hooks import BaseEventHooks, EventAliaser
 
+from forewarn.adapters import idempotency, secret_store, templates
+from forewarn.usecases import sources
+
 
 @pytest.fixture(scope="session", autouse=True)
 def rare_garbage_collection():
     """The collector would otherwise walk the loaded modules and service models again and again."""
     gc.collect()
     gc.freeze()
-    gc.set_threshold(50_000)
+    gc.set_threshold(50_000, 4, 4)
+
+
+@pytest.fixture(autouse=True)
+def stopped_stacks_freed():
+    """These are kept by client or by folder, and would hold each stack's memory and sockets."""
+    yield
+    idempotency._utility.cache_clear()
+    secret_store._cache.clear()
+    sources._last_read.clear()
+    templates.environment.cache_clear()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -12,7 +12,7 @@ from unittest.mock import patch
 import boto3
 
 from forewarn import wiring
-from forewarn.adapters import control_store, secret_store
+from forewarn.adapters import control_store
 from forewarn.adapters.content import Folders, load_settings
 from forewarn.domain.control import SendingState, resume
 from forewarn.domain.settings import with_parameters
@@ -84,7 +84,6 @@ def running(
             undo.enter_context(patch("time.sleep", partial(lambdas.give_way, stack)))
         wiring.reset_caches()
         undo.callback(wiring.reset_caches)
-        undo.enter_context(patch.object(secret_store, "_cache", {}))  # it holds on to clients
         if "STRIPE_SECRET" in rt.names:
             stripe.connect(stack)
         if not paused:

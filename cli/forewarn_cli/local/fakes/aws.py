@@ -68,7 +68,7 @@ def create() -> Aws:
     queues = template.resources("SQS::Queue")
     for name in sorted(queues, key=lambda name: "RedrivePolicy" in queues[name]):
         attributes = {key: json.dumps(value) for key, value in queues[name].items()}
-        _call(aws, "AmazonSQS.CreateQueue", QueueName=name, Attributes=attributes)
+        _backend(sqs_backends).create_queue(name, {}, **attributes)
     for name, secret in template.resources("SecretsManager::Secret").items():
         value = LINK_KEY if "GenerateSecretString" in secret else API_KEY
         _call(aws, "secretsmanager.CreateSecret", Name=name, SecretString=value)
