@@ -53,6 +53,7 @@ def _try_first(
     """Make a call's first attempt without botocore's HTTP layer, which is much of a run's time.
 
     Any outcome but a plain success is kept for `_send`, so that botocore parses, retries or raises.
+    A plain success fires no before-send event: to act ahead of one, register first for before-call.
     """
     target = params["headers"]["X-Amz-Target"]
     try:
