@@ -3,18 +3,17 @@
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import partial
+from contextlib import suppress
+from statistics import median
 from threading import Barrier
 
 from benchmarks import machine, meter, subscribers
 from benchmarks import rig as rigs
-from forewarn import wiring
 from forewarn.adapters import control_store
 from forewarn.domain.capacity import UNLIMITED, Limits, RateLimiter
+from forewarn.domain.errors import TryLater
 from forewarn.domain.message import NEVER
 from forewarn_cli.doctor.sending import parameters_for
-from forewarn_cli.stack.connection import local_session
 
 RATE = 1_000
 MAILS = 1_200 if machine.QUICK else 6_000
@@ -50,30 +49,28 @@ def _hottest() -> dict[str, object]:
 def _contended() -> dict[str, object]:
     """All writers reserve a slot at the same instant, and then four more at random moments."""
     with rigs.running() as rig:
-        counted = meter.attach(rig)
-        url = rig.variables["AWS_ENDPOINT_URL_DYNAMODB"]
-        rt = replace(
-            rig.rt, client=wiring.clients(partial(local_session().client, endpoint_url=url))
-        )
-        start = Barrier(WRITERS)
+        start, puts = Barrier(WRITERS), []
+        events = rig.rt.client("dynamodb").meta.events
+        events.register("before-call.dynamodb.PutItem", lambda **_: puts.append(1))
 
         def write(seed: int) -> list[float]:
             chance, seconds = random.Random(seed), []
             start.wait()
             for _ in range(CHANGES_EACH):
                 began = time.monotonic()
-                control_store.reserve(rt, Limits(RATE, UNLIMITED), "reminder", 1, NEVER)
+                with suppress(TryLater):  # it shows as a lost change
+                    control_store.reserve(rig.rt, Limits(RATE, UNLIMITED), "reminder", 1, NEVER)
                 seconds.append(time.monotonic() - began)
                 time.sleep(chance.uniform(0, 2 * WRITERS / CHANGES_PER_SECOND))
             return seconds
 
         with ThreadPoolExecutor(WRITERS) as pool:
-            waits = sorted(wait for each in pool.map(write, range(WRITERS)) for wait in each)
+            waits = [wait for each in pool.map(write, range(WRITERS)) for wait in each]
         booked = control_store.get(rig.rt, RateLimiter).booked
     return {
         "control_writers": WRITERS,
         "control_changes_lost": len(waits) - booked,
-        "control_writes_per_change": meter.total(counted, "write_units") / len(waits),
-        "control_median_seconds": waits[len(waits) // 2],
-        "control_slowest_seconds": waits[-1],
+        "control_writes_per_change": len(puts) / len(waits),
+        "control_median_seconds": median(waits),
+        "control_slowest_seconds": max(waits),
     }

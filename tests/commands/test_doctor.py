@@ -138,7 +138,14 @@ def test_limits_that_do_not_fit_together_are_warned_of(ready):
     stack = ready(delivery={"max_per_second": 50})
     assert "less than forewarn.toml" in faults(stack, code=0)["quota", "warn"]["text"]
     stack.ses.per_second = 100
-    assert "SendConcurrency=8" in faults(stack, code=0)["quota", "warn"]["fix"]
+    assert "Set SendConcurrency=8 with" in faults(stack, code=0)["quota", "warn"]["fix"]
+
+
+def test_it_names_every_parameter_that_is_too_low_for_the_accounts_rate(ready):
+    stack = ready()
+    stack.ses.per_second = 1250
+    wanted = "PlanConcurrency=20 SendConcurrency=143 FeedbackConcurrency=40 Shards=16"
+    assert wanted in faults(stack, code=0)["quota", "warn"]["fix"]
 
 
 def test_the_validators_key_is_tried_and_never_shown(ready):

@@ -176,11 +176,18 @@ def test_the_cost_model_counts_what_the_stack_has_and_does(start):
     kinds = ("SecretsManager::Secret", "KMS::Key")
     counted = [len(template.resources(kind)) for kind in kinds]
     assert counted == [prices.SECRETS, prices.KEYS]
+    assert sum(len(function.sources) for function in template.functions().values()) == prices.QUEUES
     for n in range(10):
         subscribe(stack, f"r{n}")
     run(stack, "06-23 08:00")
     calls = Counter()
-    stack.intercept = lambda call: calls.update([call.action] * (call.resource != "ControlTable"))
+
+    def note(call):
+        if call.resource != "ControlTable":
+            parts = call.request.get("RequestItems", {}).values()
+            calls[call.action] += sum(len(part["Keys"]) for part in parts) or 1
+
+    stack.intercept = note
     run(stack, "06-23 12:00")
     writes = (calls["dynamodb:PutItem"] + calls["dynamodb:UpdateItem"]) / 10
     reads = (calls["dynamodb:GetItem"] + calls["dynamodb:BatchGetItem"]) / 10

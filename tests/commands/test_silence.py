@@ -1,6 +1,7 @@
 """A source that stops delivering is noticed, at little cost to one that is busy."""
 
 import json
+from collections import Counter
 from datetime import timedelta
 
 from forewarn.domain import silence
@@ -61,9 +62,16 @@ def test_many_writes_in_one_minute_cost_one_read_and_one_write(stack):
     stack.intercept = calls.append
     for who in ("ann", "bob", "cy"):
         subscribe(stack, who)
-    noted = [call for call in calls if call.resource == "ControlTable"]
-    assert [call.action for call in noted] == ["dynamodb:GetItem", "dynamodb:PutItem"]
-    assert noted[0].request["Key"] == {"pk": {"S": "sources"}}  # all that the API's role allows
+    used = Counter(
+        (call.action, (call.request.get("Key") or call.request["Item"])["pk"]["S"])
+        for call in calls
+        if call.resource == "ControlTable"
+    )
+    assert used == {  # all that the API's role allows
+        ("dynamodb:GetItem", "sources"): 1,
+        ("dynamodb:PutItem", "sources"): 1,
+        ("dynamodb:GetItem", "rules"): 3,
+    }
 
 
 def test_any_number_of_names_fits_the_record_and_crowds_out_no_listed_source():

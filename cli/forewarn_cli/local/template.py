@@ -217,7 +217,7 @@ def _function(entry: dict[str, Any], shared: dict[str, str]) -> Function:
                 event["Queue"].rpartition(":")[2],
                 event["BatchSize"],
                 event.get("MaximumBatchingWindowInSeconds", 0),
-                event["ScalingConfig"]["MaximumConcurrency"],
+                int(event["ScalingConfig"]["MaximumConcurrency"]),
             )
             for kind, event in events
             if kind == "SQS"
