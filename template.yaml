@@ -297,7 +297,7 @@ Resources:
     Properties:
       SqsManagedSseEnabled: true
       MessageRetentionPeriod: 345600
-      VisibilityTimeout: 185
+      VisibilityTimeout: 375
       RedrivePolicy: { deadLetterTargetArn: !GetAtt FeedbackDeadLetterQueue.Arn, maxReceiveCount: 8 }
 
   SendDeadLetterQueue:
@@ -436,9 +436,6 @@ Resources:
               - Effect: Allow
                 Action: ["dynamodb:BatchGetItem", "dynamodb:GetItem"]
                 Resource: !GetAtt ContactsTable.Arn
-              - Effect: Allow
-                Action: ["dynamodb:Query"]
-                Resource: !Sub "${SubscriptionsTable.Arn}/index/address"
               - Effect: Allow
                 Action: ["dynamodb:GetItem", "dynamodb:PutItem"]
                 Resource: !GetAtt ControlTable.Arn
@@ -633,18 +630,18 @@ Resources:
       CodeUri: functions/feedback
       Role: !GetAtt FeedbackRole.Arn
       LoggingConfig: { LogGroup: !Ref FeedbackLogs }
-      Timeout: 30
-      MemorySize: 512
+      Timeout: 60
+      MemorySize: 1024
       Environment:
         Variables:
           THREADS: "16"
       Events:
-        Events:
+        Events: # in a long batch a mail's Send and Delivery events meet, and take one write
           Type: SQS
           Properties:
             Queue: !GetAtt FeedbackQueue.Arn
-            BatchSize: 100
-            MaximumBatchingWindowInSeconds: 5
+            BatchSize: 400
+            MaximumBatchingWindowInSeconds: 15
             ScalingConfig: { MaximumConcurrency: !Ref FeedbackConcurrency }
             FunctionResponseTypes: [ReportBatchItemFailures]
 

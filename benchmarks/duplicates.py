@@ -16,7 +16,7 @@ from forewarn_cli.local.fakes import aws
 MAILS = 300 if machine.QUICK else 1000
 DROP, DROPPED_SHARE = "accept_then_hang_up", 0.02
 KILLS = 5
-QUIET_SECONDS = 7  # longer than any batching window
+QUIET_SECONDS = 17  # longer than any batching window
 PAUSE = timedelta(minutes=15)  # longer than any visibility time-out, or patience with a job
 
 

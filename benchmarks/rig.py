@@ -37,10 +37,10 @@ RATE = 14
 SEND_SECONDS = (1, 10)
 LEAD = timedelta(days=3)  # the default of days_before
 
-# The defaults, but for the rate, and for hours that let a run start at any time of day.
+# As shipped, but for the rate, and for hours that let a run start at any time of day.
 SETTINGS = f"""\
 sender = {{ address = "billing@example.com", name = "Example" }}
-reminders = {{ send_hours = [0, 24], renew_url = "https://example.com/account" }}
+reminders = {{ combine = true, send_hours = [0, 24], renew_url = "https://example.com/account" }}
 delivery = {{ max_per_second = {RATE} }}
 """
 

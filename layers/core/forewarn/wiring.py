@@ -26,6 +26,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "connect_timeout": SES_CONNECT_SECONDS,
         "read_timeout": SES_READ_SECONDS,
     },
+    # DynamoDB checks each request itself, and the SDK's own check is slow on nested items.
+    "dynamodb": {"parameter_validation": False},
     "sesv2:checks": {"retries": _ONE_REQUEST, "read_timeout": validators.TIMEOUT_SECONDS},
 }
 _DEFAULTS = {

@@ -29,7 +29,8 @@ from forewarn.domain.transitions import record_event
 from forewarn.usecases.batch import BatchResult, dead_letter, map_catching, tally, with_result
 from forewarn.usecases.carriers import tell_members
 
-_ABOUT_THE_ADDRESS = ("delivered", "soft_bounced", "bounced", "complained")
+_HARM = ("bounced", "complained")
+_ABOUT_THE_ADDRESS = ("delivered", "soft_bounced", *_HARM)
 
 
 def feedback(rt: Runtime, jobs: list[Job]) -> BatchResult:
@@ -79,11 +80,10 @@ def _record(
     for event in events:
         if event.name in _ABOUT_THE_ADDRESS:
             address, update = _mailed(message, event), partial(_update_contact, message, event)
-            # An earlier event of this batch may have suppressed it.
-            seen = (
-                contact_store.get(rt, address) if event.harms_reputation else get_contact(address)
-            )
-            counts_against = event.harms_reputation and not seen.suppression
+            is_harm = event.name in _HARM and event.harms_reputation
+            # Read afresh for harm: an earlier event of this batch may have suppressed it.
+            seen = contact_store.get(rt, address) if is_harm else get_contact(address)
+            counts_against = is_harm and not seen.suppression
             # Of two workers with the same event, only one changes the contact.
             if contact_store.change_from(rt, address, seen, update) and counts_against:
                 harm.append(event.name)

@@ -61,7 +61,7 @@ def plan(rt: Runtime, state: PlanningState, ids: list[str], room: int) -> Counte
     given = replace(
         read_for(rt, state, due),
         may_check=not is_paused and queues.depth(rt, "validate")[0] < CHECKS_WAITING,
-        may_hand_out=_to_hand_out(rt, due, room),
+        may_hand_out=set(_with_open_step(rt, due)[:room]),
     )
     results = map_catching(rt, "plan", partial(plan_one, rt, given), due)
     planned = [result for result in results if isinstance(result, Planned)]
@@ -118,16 +118,8 @@ def _is_due(rt: Runtime, record: SubscriptionRecord) -> bool:
     return record.due_at is not None and record.due_at <= rt.now()
 
 
-def _to_hand_out(rt: Runtime, due: list[SubscriptionRecord], room: int) -> set[str]:
-    opened = [one.subscription for one in due if planning.open_step(one, rt.settings, rt.now())]
-    chosen = opened[:room]
-    if not rt.settings.reminders.combine:
-        return {one.id for one in chosen}
-    # A sender that gathers an address's reminders must not meet them half planned.
-    addresses = list({one.email for one in chosen})
-    found = map_catching(rt, "plan", partial(subscription_store.ids_of, rt), addresses)
-    ids_of = dict(zip(addresses, found, strict=True))
-    return {one.id for one in chosen if ids_of[one.email] == [one.id]}
+def _with_open_step(rt: Runtime, due: list[SubscriptionRecord]) -> list[str]:
+    return [one.subscription.id for one in due if planning.open_step(one, rt.settings, rt.now())]
 
 
 def _step_keys(rt: Runtime, record: SubscriptionRecord, now: datetime) -> dict[int, str]:
