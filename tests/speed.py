@@ -1,14 +1,18 @@
 """Keeps a process that starts a thousand stacks quick and small."""
 
 import gc
-from functools import partial
+from functools import cache, partial
 
 import jinja2
 import pytest
+import typer.main
+from botocore.client import ClientCreator
 from botocore.hooks import BaseEventHooks, EventAliaser
+from botocore.useragent import UserAgentString
 
 from forewarn.adapters import idempotency, secret_store, templates
 from forewarn.usecases import sources
+from forewarn_cli import main
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -36,6 +40,30 @@ def quick_boto3_sessions():
         names, usual = EventAliaser(None), EventAliaser._alias_event_name
         patch.setattr(EventAliaser, "_alias_event_name", staticmethod(partial(usual, names)))
         patch.setattr(BaseEventHooks, "_verify_accept_kwargs", lambda *_: None)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_boto3_clients():
+    """Each client builds its own model of its service, and each call its own User-Agent."""
+    models, load = {}, ClientCreator._load_service_model
+
+    def shared_model(creator, *service):
+        if service not in models:
+            models[service] = load(creator, *service)
+        return models[service]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ClientCreator, "_load_service_model", shared_model)
+        patch.setattr(UserAgentString, "to_string", lambda _: "Botocore")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def command_built_once():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(main, "build_app", cache(main.build_app))
+        patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
         yield
 
 
