@@ -290,12 +290,12 @@ def test_a_write_that_lands_after_replanning_has_passed_is_planned_by_the_new_ru
     importer = replace(stack.rt, settings=load_settings(stack.rt.content[0]))
 
     def change_rules(**_):
-        events.unregister("before-send.dynamodb.PutItem", change_rules)
+        events.unregister("before-call.dynamodb.PutItem", change_rules)
         deploy(stack, reminders={"days_before": [7]})
         run(stack, minutes=5)
 
     events = importer.client("dynamodb").meta.events
-    events.register_first("before-send.dynamodb.PutItem", change_rules)
+    events.register_first("before-call.dynamodb.PutItem", change_rules)
     row = {"id": "ann", "email": "ann@example.com", "expires_at": "2027-06-30", "confirmed": True}
     upsert(importer, parse_given(row))
     run(stack, "06-24")

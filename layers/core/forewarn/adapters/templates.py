@@ -6,6 +6,7 @@ language's phrases. Any other name is the owner's file or else the shipped one.
 
 import linecache
 import re
+import threading
 import traceback
 from collections.abc import Mapping
 from functools import cache, partial
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 SHARED = "shared"
 AS_SHIPPED = "shipped:"  # before LANGUAGE/NAME, it passes over the owner's files
 
+_RENDERING = threading.RLock()  # or each thread of a new worker compiles the same templates
 _IN_A_LANGUAGE = re.compile(r"([a-z]{2,3}(?:-[A-Za-z0-9]+)*)/(.+)")
 _UNDEFINED = re.compile(r"'\w+' is undefined")
 _NO_ATTRIBUTE = re.compile(r"'[\w. ]+' has no attribute '([\w -]+)'")
@@ -58,7 +60,8 @@ def is_own(path: Path | None) -> bool:
 
 def render(folders: Folders, brand: Brand, name: str, values: Mapping[str, Any]) -> str:
     try:
-        return environment(folders, brand).get_template(name).render(values)
+        with _RENDERING:
+            return environment(folders, brand).get_template(name).render(values)
     except BadContent:
         raise
     except Exception as error:
