@@ -39,7 +39,8 @@ cost.measure()
 
 
 def measure() -> dict[str, object]:
-    with rigs.running() as rig:
+    # The release runs at the same time, since a machine's speed drifts from minute to minute.
+    with _start_release() as released, rigs.running() as rig:
         counted = meter.attach(rig)
         rigs.deploy_all(rig)
         rigs.scan(rig)  # as on any stack, the rules are published before an import comes
@@ -56,8 +57,8 @@ def measure() -> dict[str, object]:
         used = {item: amount / MAILS for item, amount in usage(rig, counted).items()}
         seconds = {name: _billed_seconds(fleet) / MAILS for name, fleet in rig.fleets.items()}
         cpu_ms = {name: 1000 * total / MAILS for name, total in rigs.cpu_seconds(rig).items()}
+        release_cpu_ms = 1000 * float(released.communicate()[0]) / MAILS
     dollars = {item: amount * PRICES[item] * prices.MILLION for item, amount in used.items()}
-    release_cpu_ms = 1000 * _release_cpu_seconds() / MAILS
     return {
         "overhead_usd_per_million": sum(dollars.values()),
         "write_units_per_mail": used["DynamoDB writes"],
@@ -73,11 +74,11 @@ def measure() -> dict[str, object]:
     }
 
 
-def _release_cpu_seconds() -> float:
-    """Of all its functions in its own `cost` part, which takes as many mails the same way."""
+def _start_release() -> subprocess.Popen[bytes]:
+    """Its own `cost` part, which takes as many mails the same way, and prints their CPU time."""
     command = [sys.executable, "-c", IN_RELEASE, str(dynalite.PROGRAM)]
     variables = {**os.environ, **release.variables()}
-    return float(subprocess.check_output(command, cwd=release.checkout(), env=variables))
+    return subprocess.Popen(command, cwd=release.checkout(), env=variables, stdout=subprocess.PIPE)
 
 
 def usage(rig: Rig, counted: meter.Meter) -> dict[str, float]:

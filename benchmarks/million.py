@@ -62,8 +62,8 @@ def table() -> tuple[Path, date]:
 def _import(file: Path) -> dict[str, float]:
     command = [sys.executable, "-m", "forewarn_cli", "import", file.name, "--stack", "forewarn"]
     output, started = file.with_suffix(".log"), time.monotonic()
-    seconds = cpu_seconds = megabytes = 0.0
-    compared = None  # seconds and CPU seconds when it showed its plan
+    seconds = megabytes = 0.0
+    compared = None  # the seconds after which it showed its plan
     with (
         output.open("w") as log,
         subprocess.Popen(
@@ -71,21 +71,19 @@ def _import(file: Path) -> dict[str, float]:
         ) as process,
     ):
         while process.poll() is None:
-            seconds, cpu_seconds = time.monotonic() - started, machine.cpu_seconds(process.pid)
+            seconds = time.monotonic() - started
             megabytes = max(megabytes, machine.peak_megabytes(process.pid))
             if not compared and output.stat().st_size:
-                compared = seconds, cpu_seconds
+                compared = seconds
             time.sleep(0.2)
     if not compared or process.returncode or f"Done: {SIZE:,} added" not in output.read_text():
         raise RuntimeError(f"the import failed:\n{output.read_text()}")
     return {
         "rows": SIZE,
-        "compare_seconds": compared[0],
-        "compare_cpu_seconds": compared[1],
-        "write_seconds": seconds - compared[0],
-        "write_cpu_seconds": cpu_seconds - compared[1],
+        "compare_seconds": compared,
+        "write_seconds": seconds - compared,
         "rows_per_second": SIZE / seconds,
-        "peak_megabytes": megabytes,
+        "peak_megabytes": megabytes,  # of the main process
     }
 
 
