@@ -29,7 +29,7 @@ PER_CHECK = {"ses": Price(0.01, "July 2026"), "zerobounce": Price(99 / 10_000, "
 _AUTUMN, _UNCONFIRMED = "autumn 2026", "unconfirmed"
 
 # What a reminder takes from planning to its two events. A write to an index is billed as one more.
-TABLE_WRITES, INDEX_WRITES, READS = 9, 4, 12
+TABLE_WRITES, INDEX_WRITES, READS = 9, 4, 11
 SCANS_A_DAY = 24 * 60
 POLLS_A_DAY = 5 * 3 * 24 * 60  # Lambda polls a queue on five connections, every 20 seconds
 QUEUES = 6
