@@ -52,7 +52,7 @@ Parameters:
     Default: 4
     MinValue: 4
     MaxValue: 64
-    Description: Partitions of each busy part of the due index. Allow one for every 64 mails a second. Lowering it has no effect.
+    Description: Partitions of each busy part of the due index. Allow one for every 64 mails a second. Never lower it.
   OnlyMailTo:
     Type: String
     Default: ""
@@ -1411,11 +1411,11 @@ Resources:
       Namespace: Forewarn
       Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
       MetricName: UnknownHeld
-      Statistic: SampleCount # only a scan that finds any publishes it
-      Period: 900
-      EvaluationPeriods: 1
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 3
       ComparisonOperator: GreaterThanOrEqualToThreshold
-      Threshold: 12
+      Threshold: 1
       TreatMissingData: notBreaching
 
   ScanNotRunningAlarm:
@@ -1486,11 +1486,11 @@ Resources:
       Namespace: Forewarn
       Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
       MetricName: EventsMissing
-      Statistic: SampleCount # only a scan that finds any publishes it
-      Period: 900
-      EvaluationPeriods: 1
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 3
       ComparisonOperator: GreaterThanOrEqualToThreshold
-      Threshold: 12
+      Threshold: 1
       TreatMissingData: notBreaching
 
   StoppedAlarm:

@@ -149,8 +149,6 @@ def test_alarms_fire_at_the_figures_that_status_uses():
     assert above_one == {
         "OverdueSeconds": health.OVERDUE_SECONDS,
         "BacklogHours": health.BACKLOG_HOURS,
-        "UnknownHeld": 12,  # of a quarter of an hour's 15 scans
-        "EventsMissing": 12,
     }
 
 

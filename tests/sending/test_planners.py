@@ -3,7 +3,7 @@
 import json
 import random
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 
 import pytest
 
@@ -188,6 +188,68 @@ def test_a_planner_with_other_settings_than_the_scans_does_nothing(start):
     wiring.reset_caches()
     runner.drain(stack)
     assert list(subscription_store.due_ids(stack.rt, now())) == ["ann"]
+    assert stack.metrics["Errors"] == 1
+
+
+def test_a_step_that_closes_while_planners_crash_stays_owed_though_the_settings_change(start):
+    stack = start(reminders={"days_before": [7, 3]})
+    subscribe(stack)
+    stack.intercept = lambda call: "die_before" if call.function == "plan" else None
+    for moment in ("06-23 10:00", "06-27 10:00"):
+        stack.move_clock(at(moment))
+        runner.scan(stack)
+    deploy(stack, reminders={"days_before": [7, 3, 1]})
+    stack.intercept = lambda _: None
+    run(stack, minutes=10)
+    assert states(stack) == ["too_late", "sent"]
+
+
+def test_a_planner_with_old_dates_does_not_close_a_reminder_for_good(start):
+    stack = start(MORNING, paused=True, reminders={"days_before": [10]})
+    subscribe(stack)
+    runner.scan(stack)
+    subscribe(stack, name="Ann")
+
+    def correct():
+        subscribe(stack, expires_at="2027-07-02")
+        deliver(stack, "plan", {"subscriptions": ["ann"]})
+
+    stack.move_clock(at("07-01 10:00"))  # its only step has closed
+    raced = once(stack, lambda call: is_write(call, "skipped"), correct)
+    control_store.change(stack.rt, SendingState, resume)
+    assert deliver(stack, "plan", {"subscriptions": ["ann"]}) == []
+    run(stack, minutes=5)
+    assert raced
+    assert recipients(stack) == ["ann"]
+
+
+def test_a_subscription_with_impossible_dates_holds_up_no_other_on_its_page(start):
+    stack = start(MORNING)
+    subscribe_all(stack)
+    record = subscription_store.get(stack.rt, NAMES[0])
+    impossible = replace(record.subscription, expires_at=date.max)
+    subscription_store.change(stack.rt, record, lambda one: replace(one, subscription=impossible))
+    run(stack, minutes=1)
+    assert recipients(stack) == NAMES[1:]
+    assert stack.metrics["Errors"]
+
+
+def test_a_backlog_is_measured_when_it_is_the_planners_that_are_too_few(start, monkeypatch):
+    stack = start(MORNING, paused=True)
+    subscribe_all(stack)
+    runner.scan(stack)
+    monkeypatch.setattr(planner, "PER_PLANNER", 2)
+    control_store.change(stack.rt, SendingState, resume)
+    runner.scan(stack)
+    assert stack.last_scan["BacklogHours"] > 0
+
+
+def test_added_shards_do_not_inflate_an_estimate(start):
+    stack = start(MORNING, paused=True)
+    subscribe_all(stack)
+    runner.scan(stack)
+    grown = replace(stack.rt, shards=32)
+    assert ledger.count(grown, "reminder", enough=1) == ledger.count(stack.rt, "reminder", enough=1)
 
 
 @pytest.mark.parametrize(

@@ -142,7 +142,11 @@ def _context(rt: Runtime | None, settings: Settings, first: date | None) -> Audi
         return AuditContext(settings, PlanningState(), in_utc(first) if first else wiring.now())
     now = rt.now()  # rules that differ from the stack's are taken as deployed at this moment
     rules = apply_settings(
-        control_store.get(rt, PlanningState), rules_fingerprint(settings), "", now, scanned_at=now
+        control_store.get(rt, PlanningState),
+        rules_fingerprint(settings),
+        "",
+        now,
+        planned_until=now,
     )
     return AuditContext(settings, rules, now)
 

@@ -65,7 +65,7 @@ def _apply(rt: Runtime, write: Write, work: tuple[Change, Contact]) -> tuple[Cha
 
 
 def _write(rt: Runtime, write: Write, change: Change, contact: Contact) -> Outcome:
-    # The contact goes first: once the subscription is there, the scan may check and mail it.
+    # The contact goes first: once the subscription is there, it may be checked and mailed.
     if change.opts_out:
         contact_store.change(
             rt, change.new.email, partial(opt_out, category=CATEGORY, now=rt.now())

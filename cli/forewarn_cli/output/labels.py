@@ -24,7 +24,7 @@ OUTCOMES: dict[StepResult, str] = {
     "rejected": "Stopped by SES",
     # It has not ended yet.
     "upcoming": "Not due yet",
-    "due": "Due; the scan has yet to plan it",
+    "due": "Due, and yet to be planned",
     "pending": "Waiting",
     "sending": "Being sent",
     "unknown": "May have gone; SES did not answer",
@@ -59,7 +59,7 @@ OUTCOMES: dict[StepResult, str] = {
 WAITS: dict[WaitReason, str] = {
     "check": "the address check",
     "recheck": "another try at the address check",
-    "planning": "the scan to note its corrected date",
+    "planning": "its corrected date to be noted",
     "fault": "a fault of the stack to be fixed",
     "rejected": "SES to stop rejecting such mail",
     "stripe": "Stripe to confirm the subscription",

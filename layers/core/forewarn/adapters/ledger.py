@@ -43,7 +43,6 @@ PENDING: dict[Kind, tuple[Part, ...]] = {
     "reminder": ("carried", "closing", "bulk"),
 }
 CLOSING_WITHIN = timedelta(hours=48)
-MOST_SAMPLED = 250_000
 
 
 def _part(message: Message) -> Part | None:
@@ -151,13 +150,12 @@ def due_keys(rt: Runtime, which: Kind | Part, until: datetime = NEVER) -> Iterat
 
 
 def count(rt: Runtime, which: Kind | Part, until: datetime = NEVER, enough: int = 10_000) -> int:
-    """Exact up to `enough` in each part. Beyond that it is estimated, from one shard."""
+    """Exact up to `enough` in each part. Beyond that it is estimated."""
     total = 0
     for part in _parts(which):
         least = table.count_due(rt, TABLE, part, until, enough)
         if least > enough:
-            in_first = table.count_due(rt, TABLE, part, until, MOST_SAMPLED, shards=1)
-            least = max(least, in_first * table.shards_of(rt, TABLE, part))
+            least = max(least, table.estimate_due(rt, TABLE, part, until))
         total += least
     return total
 

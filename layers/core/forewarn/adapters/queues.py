@@ -66,10 +66,14 @@ def batch_reply(failed: Iterable[Job]) -> dict[str, Any]:
 def named(job: Job, kind: Literal["message", "subscription", "customer"]) -> str | None:
     """The key or id that a job names, or None if it names none."""
     try:
-        name = json.loads(job.body)[kind]
-        return name if isinstance(name, str) and 0 < len(name.encode()) <= 1024 else None
+        name: str = json.loads(job.body)[kind]
+        return name if _is_name(name) else None
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and 0 < len(value.encode()) <= 1024
 
 
 def message_key(job: Job) -> str | None:
@@ -80,9 +84,9 @@ def message_key(job: Job) -> str | None:
 def page_of(job: Job) -> Page | None:
     try:
         page = Page(**json.loads(job.body))
-        are_names = all(name.encode() for name in [*page.messages, *page.subscriptions])
+        are_names = all(map(_is_name, [*page.messages, *page.subscriptions]))
         return page if are_names and isinstance(page.room, int) else None
-    except (ValueError, TypeError, AttributeError, RecursionError):
+    except (ValueError, TypeError, RecursionError):
         return None
 
 

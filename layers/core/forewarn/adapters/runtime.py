@@ -28,8 +28,8 @@ class Runtime:
     shards: int = FEWEST_SHARDS
     # The unreadable items that were met: by table and key, what is wrong with each.
     damaged: dict[tuple[str, str], str] = field(default_factory=dict)
-    # By a name, something that was read lately, and when.
-    recent: dict[str, tuple[datetime, Any]] = field(default_factory=dict)
+    # By fingerprint, when rules were last compared with the scan's, and whether they matched.
+    rules_checked: dict[str, tuple[datetime, bool]] = field(default_factory=dict)
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:

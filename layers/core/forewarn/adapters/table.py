@@ -17,6 +17,7 @@ from typing import Any, Generic, TypeVar
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from forewarn.adapters import telemetry
 from forewarn.adapters.codec import DAMAGE, Item, decode, encode, encode_moment, salvage
 from forewarn.adapters.runtime import Runtime, batched
 from forewarn.domain.control import FEWEST_SHARDS
@@ -27,6 +28,7 @@ R = TypeVar("R")
 
 FORMAT = 2
 PAGE = 100
+MOST_SAMPLED = 250_000  # of one shard, for an estimate
 MAX_TRIES, TRIES_WITHOUT_PAUSE = 25, 2
 
 
@@ -79,8 +81,10 @@ def read_ahead(rt: Runtime, table: Table[R], keys: Iterable[str]) -> Callable[[s
     so that its error is its own."""
     wanted = list(keys)
     found: dict[str, R | None] = {}
-    with suppress(BotoCoreError, ClientError, TryLater):
+    try:
         found = dict.fromkeys(wanted) | get_many(rt, table, wanted)
+    except (BotoCoreError, ClientError, TryLater) as error:
+        telemetry.log_error("read_ahead", error)
 
     def get_one(key: str) -> R | None:
         is_known = key in found and (table.variable, table.prefix + key) not in rt.damaged
@@ -216,12 +220,26 @@ def due_keys(rt: Runtime, table: Table[R], lane: str, until: datetime) -> Iterat
         yield key_of(item)
 
 
-def count_due(
-    rt: Runtime, table: Table[R], lane: str, until: datetime, enough: int, shards: int | None = None
+def count_due(rt: Runtime, table: Table[R], lane: str, until: datetime, enough: int) -> int:
+    """How many are due. Counting stops once it has passed `enough`."""
+    return _count(rt, table, lane, range(shards_of(rt, table, lane)), until, enough)
+
+
+def estimate_due(rt: Runtime, table: Table[R], lane: str, until: datetime) -> int:
+    """From the first shard and the last, since those that were added later hold less."""
+    original = shards_of(replace(rt, shards=FEWEST_SHARDS), table, lane)
+    shards = shards_of(rt, table, lane)
+    estimate = original * _count(rt, table, lane, [0], until, MOST_SAMPLED)
+    if shards > original:
+        estimate += (shards - original) * _count(rt, table, lane, [shards - 1], until, MOST_SAMPLED)
+    return estimate
+
+
+def _count(
+    rt: Runtime, table: Table[R], lane: str, shards: Iterable[int], until: datetime, enough: int
 ) -> int:
-    """How many are due, in all shards or the first few. Counting stops once it passes `enough`."""
     total = 0
-    for shard in range(shards or shards_of(rt, table, lane)):
+    for shard in shards:
         for page in _due(rt, table, lane, shard, until, Select="COUNT"):
             total += int(page["Count"])
             if total > enough:

@@ -61,7 +61,7 @@ class PlanningState:
     fingerprint: str = ""
     settings: str = ""
     changed_at: datetime | None = None
-    owed_since: datetime | None = None  # the old rules' last scan; no step before it is owed anew
+    owed_since: datetime | None = None  # the old rules saw to all until then; nothing is owed anew
     replanning: bool = False
     cursor: str | None = None
     shards: int = FEWEST_SHARDS  # of each busy lane of the due index
@@ -74,6 +74,7 @@ class Heartbeat:
 
     scanned_at: datetime | None = None
     probed_at: datetime | None = None
+    behind_since: datetime | None = None  # since then, each scan has found subscriptions to plan
     revision: str = ""
 
 
@@ -168,15 +169,27 @@ def is_outage(health: ValidatorHealth, now: datetime) -> bool:
     return is_recent and len(health.inconclusive) >= OUTAGE_ANSWERS
 
 
+def note_scan(heartbeat: Heartbeat, started: datetime, found_work: bool) -> Heartbeat:
+    behind_since = (planned_through(heartbeat) or started) if found_work else None
+    return replace(heartbeat, scanned_at=started, behind_since=behind_since)
+
+
+def planned_through(heartbeat: Heartbeat) -> datetime | None:
+    """The last moment at which nothing was left to plan."""
+    return heartbeat.behind_since or heartbeat.scanned_at
+
+
 def apply_settings(
     state: PlanningState,
     fingerprint: str,
     settings: str,
     now: datetime,
-    scanned_at: datetime | None,
+    planned_until: datetime | None,
 ) -> PlanningState:
     if state.fingerprint and fingerprint != state.fingerprint:
-        state = replace(state, changed_at=now, owed_since=scanned_at, replanning=True, cursor=None)
+        state = replace(
+            state, changed_at=now, owed_since=planned_until, replanning=True, cursor=None
+        )
     return replace(state, fingerprint=fingerprint, settings=settings)
 
 

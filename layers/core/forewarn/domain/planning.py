@@ -165,7 +165,7 @@ def begun_term(record: SubscriptionRecord, settings: Settings, now: datetime) ->
 
 
 def put_off(record: SubscriptionRecord, settings: Settings, now: datetime) -> SubscriptionRecord:
-    """Due only when its term begins, unless it has."""
+    """A subscription whose term has yet to begin need not be due until it does."""
     if record.due_at is None or begun_term(record, settings, now):
         return record
     return replace(record, due_at=first_due_at(record, settings, now))

@@ -10,6 +10,7 @@ from forewarn.adapters.runtime import Runtime
 from forewarn.domain import capacity, transitions
 from forewarn.domain import message as messages
 from forewarn.domain.capacity import RateLimiter
+from forewarn.domain.control import SendingState, stopped_by
 from forewarn.domain.decision import Skip
 from forewarn.domain.message import NEVER, Kind, Message
 from forewarn.domain.outcomes import Outcome
@@ -36,11 +37,11 @@ class Selection:
     has_backlog: bool
 
 
-def select(rt: Runtime, kind: Kind, stopped: bool, most: int, until: datetime) -> Selection:
+def select(rt: Runtime, kind: Kind, state: SendingState, most: int, until: datetime) -> Selection:
     """The front of a kind's lanes, as far as there is room for it."""
     now = rt.now()
     keys: list[str] = []
-    room = NO_ROOM if stopped else None
+    room = NO_ROOM if stopped_by(state, now, kind) else None
     overdue_seconds, has_backlog = 0, False
     # Mail that is damaged or too late gathers at the front, and must take no room. So records are
     # read until a page has none of it, and from there on the index is taken at its word.
@@ -62,7 +63,7 @@ def select(rt: Runtime, kind: Kind, stopped: bool, most: int, until: datetime) -
         has_backlog = len(taken) < len(waiting)
         if has_backlog and is_past_front:
             break
-    return Selection(keys, room, overdue_seconds, has_backlog)
+    return Selection(keys, room, overdue_seconds, has_backlog or len(keys) == most)
 
 
 def hand_out(rt: Runtime, kind: Kind, keys: list[str]) -> Counter[Outcome]:

@@ -23,7 +23,7 @@ from forewarn.domain.unreadable_rows import UnreadableRows
 from forewarn.usecases.sources import source_ages
 
 COUNT_UP_TO = 100_000  # beyond this, a count is only a lower bound
-MOST_SENDING = 10_000  # as is this one's, for which each record is read
+MOST_SENDING = 10_000  # records that are read to tell mail being sent from queued mail
 
 
 def read_health(rt: Runtime) -> Health:

@@ -55,8 +55,9 @@ class Planning:
 
 def plan(rt: Runtime, state: PlanningState, ids: list[str], room: int) -> Counter[Outcome]:
     """Plan those that are still due. Up to `room` of their reminders are handed out at once."""
-    read = map_catching(rt, "plan", subscription_store.read_ahead(rt, ids), ids)
-    due = [one for one in read if isinstance(one, SubscriptionRecord) and _is_due(rt, one)]
+    get_record = subscription_store.read_ahead(rt, ids)
+    read = map_catching(rt, "plan", lambda name: _if_due(rt, get_record(name)), ids)
+    due = [one for one in read if isinstance(one, SubscriptionRecord)]
     is_paused = control.is_paused(control_store.get(rt, SendingState), "reminder")
     given = replace(
         read_for(rt, state, due),
@@ -110,12 +111,16 @@ def plan_one(rt: Runtime, given: Planning, record: SubscriptionRecord) -> Planne
         planned=tuple(sorted(planned)),
         told=planning.told(records.values()),
     )
-    _move_on(rt, record, moved)
+    if not _move_on(rt, record, moved) and any(m.state == "skipped" for m in written):
+        subscription_store.plan_one_again(rt, record)  # they were closed by what is now out of date
     return Planned(tuple(written), check)
 
 
-def _is_due(rt: Runtime, record: SubscriptionRecord) -> bool:
-    return record.due_at is not None and record.due_at <= rt.now()
+def _if_due(rt: Runtime, record: SubscriptionRecord | None) -> SubscriptionRecord | None:
+    if record is None or record.due_at is None or record.due_at > rt.now():
+        return None
+    planning.first_due_at(record, rt.settings, rt.now())  # impossible dates raise here, not later
+    return record
 
 
 def _with_open_step(rt: Runtime, due: list[SubscriptionRecord]) -> list[str]:
@@ -179,6 +184,8 @@ def _close(
     return transitions.skip(message, message, decision.reason, now)
 
 
-def _move_on(rt: Runtime, seen: SubscriptionRecord, moved: SubscriptionRecord) -> None:
+def _move_on(rt: Runtime, seen: SubscriptionRecord, moved: SubscriptionRecord) -> bool:
     """Only if nobody wrote meanwhile: a newer write has made it due, and it must stay so."""
-    subscription_store.change(rt, seen, lambda stored: moved if stored == seen else None)
+    return bool(
+        subscription_store.change(rt, seen, lambda stored: moved if stored == seen else None)
+    )

@@ -1,6 +1,6 @@
 """The planners: the scan queues pages of the due index for them, and they work those pages.
 
-A page is not tried again. Whatever is left of it is still due, and is in the next scan's pages.
+A page may be lost or come again. Whatever is left of it is still due, and the next scan finds it.
 """
 
 from collections import Counter
@@ -11,6 +11,7 @@ from forewarn.adapters import control_store, queues, subscription_store, table, 
 from forewarn.adapters.queues import Job, Page
 from forewarn.adapters.runtime import Runtime, batched, parallel_map
 from forewarn.domain.control import PlanningState
+from forewarn.domain.errors import TryLater
 from forewarn.domain.outcomes import Outcome
 from forewarn.domain.settings import rules_fingerprint
 from forewarn.usecases.batch import pages
@@ -24,13 +25,13 @@ def most_per_scan(rt: Runtime) -> int:
     return PER_PLANNER * int(rt.names["PLAN_CONCURRENCY"])
 
 
-def queue_pages(rt: Runtime, reminders: Selection, until: datetime) -> bool:
-    """Queue these reminders, and then the subscriptions that are due.
-
-    False, with nothing queued, if an earlier scan's pages still wait.
-    """
+def due_subscriptions(rt: Runtime, until: datetime) -> list[str]:
     due = islice(subscription_store.due_ids(rt, rt.now()), most_per_scan(rt))
-    ids = list(chain.from_iterable(pages(rt, due, until)))
+    return list(chain.from_iterable(pages(rt, due, until)))
+
+
+def queue_pages(rt: Runtime, reminders: Selection, ids: list[str]) -> bool:
+    """False, with nothing queued, if an earlier scan's pages still wait."""
     if not reminders.keys and not ids:
         return True
     if queues.depth(rt, "plan")[0]:
@@ -55,9 +56,9 @@ def _room_for_new(rt: Runtime, reminders: Selection, subscriptions: int) -> int:
 
 def work(rt: Runtime, jobs: list[Job]) -> Counter[Outcome]:
     state = control_store.get(rt, PlanningState)
-    if state.fingerprint != rules_fingerprint(rt.settings):  # in the middle of a deploy
-        telemetry.log("other_settings")
-        return Counter()
+    if state.fingerprint != rules_fingerprint(rt.settings):
+        telemetry.log_error("plan", TryLater("a deploy has left the scan with other settings"))
+        return Counter(["error"])
     rt = control_store.with_shards(rt, state)
     counts: Counter[Outcome] = Counter()
     for job in jobs:

@@ -1,7 +1,6 @@
 """The scan: find what is due and queue it, each part in a share of the time. Safe to overlap."""
 
 from collections import Counter
-from dataclasses import replace
 from datetime import datetime
 
 from forewarn.adapters import control_store, ledger, ses
@@ -16,7 +15,6 @@ from forewarn.domain.reputation import FeedbackStats
 from forewarn.domain.settings import rules_fingerprint
 from forewarn.usecases import dispatch, planner
 from forewarn.usecases.batch import pages
-from forewarn.usecases.dispatch import Selection
 from forewarn.usecases.reap import probe_events, reap, resend_unknown
 from forewarn.usecases.replan import replan
 from forewarn.usecases.sources import count_silent
@@ -37,10 +35,6 @@ def scan(rt: Runtime) -> tuple[Counter[Outcome], dict[Gauge, float]]:
     def until(share: float) -> datetime:
         return started + (rt.deadline - started) * share
 
-    def select(kind: Kind, most: int, share: float) -> Selection:
-        is_stopped = bool(control.stopped_by(state, started, kind))
-        return dispatch.select(rt, kind, is_stopped, most, until(share))
-
     planning = _apply_settings(rt, started)
     rt = control_store.with_shards(rt, planning)
     counts = reap(rt, until(0.1))
@@ -52,20 +46,23 @@ def scan(rt: Runtime) -> tuple[Counter[Outcome], dict[Gauge, float]]:
         counts += resend_unknown(rt, stats, until(0.15))
     overdue_seconds = 0
     for kind, share in URGENT_SHARES.items():  # here, so that they never wait behind reminders
-        urgent = select(kind, MOST_URGENT, share)
+        urgent = dispatch.select(rt, kind, state, MOST_URGENT, until(share))
         for page in pages(rt, iter(urgent.keys), until(share)):
             counts += dispatch.hand_out(rt, kind, page)
         overdue_seconds = max(overdue_seconds, urgent.overdue_seconds)
     counts += replan(rt, planning, until(0.5))
-    reminders = select("reminder", planner.most_per_scan(rt), 0.65)
-    is_finished = planner.queue_pages(rt, reminders, until(0.8))
+    reminders = dispatch.select(rt, "reminder", state, planner.most_per_scan(rt), until(0.65))
+    unplanned = planner.due_subscriptions(rt, until(0.8))
+    is_finished = planner.queue_pages(rt, reminders, unplanned)
 
     limiter = control_store.get(rt, RateLimiter)
     events_missing = capacity.events_missing(limiter, stats.through, started)
     if events_missing and not stopped:
         probe_events(rt)  # the last slots may only have gone unused
     if is_finished:
-        control_store.change(rt, Heartbeat, lambda stored: replace(stored, scanned_at=started))
+        control_store.change(
+            rt, Heartbeat, lambda old: control.note_scan(old, started, bool(unplanned))
+        )
     is_moving = not control.stopped_by(state, started, "reminder")
     counts_backlog = reminders.has_backlog and is_moving and started.minute % COUNT_EVERY == 0
     gauges: dict[Gauge, float] = {
@@ -90,7 +87,7 @@ def _apply_settings(rt: Runtime, now: datetime) -> PlanningState:
 
     def apply(stored: PlanningState) -> PlanningState:
         has_changed = stored.fingerprint != fingerprint
-        last = control_store.get(rt, Heartbeat).scanned_at if has_changed else None
+        last = control.planned_through(control_store.get(rt, Heartbeat)) if has_changed else None
         applied = control.apply_settings(stored, fingerprint, source, now, last)
         return control.raise_shards(applied, int(rt.names["SHARDS"]))
 

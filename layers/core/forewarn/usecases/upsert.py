@@ -124,11 +124,10 @@ def _store(
 
 def _rules_in_force(rt: Runtime) -> tuple[datetime, bool]:
     """When the scan's rules were last read, and whether they were this writer's."""
-    now = rt.now()
-    if "rules" not in rt.recent or now - rt.recent["rules"][0] >= RULES_GOOD_FOR:
-        published = control_store.get(rt, PlanningState).fingerprint
-        rt.recent["rules"] = now, published == rules_fingerprint(rt.settings)
-    return rt.recent["rules"]
+    now, own = rt.now(), rules_fingerprint(rt.settings)
+    if own not in rt.rules_checked or now - rt.rules_checked[own][0] >= RULES_GOOD_FOR:
+        rt.rules_checked[own] = now, control_store.get(rt, PlanningState).fingerprint == own
+    return rt.rules_checked[own]
 
 
 def _stated(record: SubscriptionRecord | None) -> Subscription | None:
