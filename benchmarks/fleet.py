@@ -90,6 +90,8 @@ def worker_seconds(fleet: Fleet, since: float, until: float) -> float:
 
 def _start(fleet: Fleet) -> Process:
     command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), str(fleet.handler)]
+    if fleet.function.name == "plan":  # they would fill both cores, where Lambda gives each its own
+        command = ["nice", *command]
     with fleet.log.open("ab") as log:
         return subprocess.Popen(
             command, env=fleet.variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log

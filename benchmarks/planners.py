@@ -8,6 +8,7 @@ import json
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from statistics import median
 
 from benchmarks import fleet, machine, subscribers
 from benchmarks import rig as rigs
@@ -15,7 +16,8 @@ from benchmarks.fleet import Fleet
 from forewarn.adapters import table
 from forewarn_cli.stack.project import ROOT
 
-PAGES = 30 if machine.QUICK else 100
+PAGES = 10  # in one turn, which is short since a machine's speed drifts
+TURNS = 5 if machine.QUICK else 15
 
 
 def measure() -> dict[str, float]:
@@ -32,11 +34,16 @@ def measure() -> dict[str, float]:
             rig.variables[f"AWS_ENDPOINT_URL_{service}"] = f"http://127.0.0.1:{port}"
         planners = rigs.deploy(rig, "plan")
         _per_second(planners, workers=2, pages=4)  # their cold starts
-        one, two = (_per_second(planners, workers, PAGES) for workers in (1, 2))
+        turns = [
+            [_per_second(planners, workers, PAGES) for workers in (1, 2)] for _ in range(TURNS)
+        ]
         handed_out = rigs.metrics_of(rig, "plan")["Dispatched"]
-    if handed_out != (4 + 2 * PAGES) * table.PAGE:
+    if handed_out != (4 + 2 * PAGES * TURNS) * table.PAGE:
         raise RuntimeError(f"the planners handed out only {handed_out:,} reminders")
-    return {"planner_reminders_per_second": one, "two_planners_over_one": two / one}
+    return {
+        "planner_reminders_per_second": median(one for one, _ in turns),
+        "two_planners_over_one": median(two / one for one, two in turns),
+    }
 
 
 def _per_second(planners: Fleet, workers: int, pages: int) -> float:

@@ -156,7 +156,8 @@ def _put(stack, subscription, expires_at, updated_at=None):
         "auto_renew": subscription.plan == "yearly",
         "interval": "month",
         "interval_count": 12 if subscription.plan == "yearly" else 1,
-        "updated_at": (updated_at or now()).isoformat(),
+        # A round time would stand for its whole minute, and tie with an edit in that minute.
+        "updated_at": (updated_at or now() + timedelta.resolution).isoformat(),
     }
     assert _insist(lambda: api(stack, "PUT", f"/v1/subscriptions/{subscription.id}", body)) == 200
 

@@ -205,7 +205,7 @@ def test_a_step_that_closes_while_planners_crash_stays_owed_though_the_settings_
 
 
 def test_a_planner_with_old_dates_does_not_close_a_reminder_for_good(start):
-    stack = start(MORNING, paused=True, reminders={"days_before": [10]})
+    stack = start(MORNING, paused=True, reminders={"days_before": [10, 3]})
     subscribe(stack)
     runner.scan(stack)
     subscribe(stack, name="Ann")
@@ -214,7 +214,7 @@ def test_a_planner_with_old_dates_does_not_close_a_reminder_for_good(start):
         subscribe(stack, expires_at="2027-07-02")
         deliver(stack, "plan", {"subscriptions": ["ann"]})
 
-    stack.move_clock(at("07-01 10:00"))  # its only step has closed
+    stack.move_clock(at("06-27 10:00"))  # the first step has closed, until the correction
     raced = once(stack, lambda call: is_write(call, "skipped"), correct)
     control_store.change(stack.rt, SendingState, resume)
     assert deliver(stack, "plan", {"subscriptions": ["ann"]}) == []
@@ -354,7 +354,8 @@ def test_a_write_that_lands_after_replanning_has_passed_is_planned_by_the_new_ru
     def change_rules(**_):
         events.unregister("before-call.dynamodb.PutItem", change_rules)
         deploy(stack, reminders={"days_before": [7]})
-        run(stack, minutes=5)
+        run(stack, minutes=30)
+        assert not control_store.get(stack.rt, PlanningState).replanning
 
     events = importer.client("dynamodb").meta.events
     events.register_first("before-call.dynamodb.PutItem", change_rules)

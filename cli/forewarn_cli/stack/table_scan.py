@@ -7,8 +7,6 @@ from forewarn.adapters import table
 from forewarn.adapters.codec import Item
 from forewarn.adapters.runtime import Runtime
 from forewarn.adapters.table import Table
-from forewarn.domain.errors import UnreadableItem
-from forewarn.domain.values import quote
 from forewarn_cli.output import terminal
 
 R = TypeVar("R")
@@ -29,10 +27,3 @@ def items(rt: Runtime, source: Table[R], label: str, **options: Any) -> Iterator
 def records(rt: Runtime, source: Table[R], label: str, **options: Any) -> Iterator[R]:
     """An unreadable item is left out, and named when the command ends."""
     return (record for _, record in table.readable(rt, source, items(rt, source, label, **options)))
-
-
-def read(source: Table[R], item: Item) -> R:
-    try:
-        return table.read_item(source, item)
-    except UnreadableItem as error:
-        raise UnreadableItem(f"{error}; its key is {quote(table.key_of(item))}") from None
