@@ -16,7 +16,7 @@ from forewarn_cli.local.fakes import aws
 MAILS = 300 if machine.QUICK else 1000
 DROP, DROPPED_SHARE = "accept_then_hang_up", 0.02
 KILLS = 5
-QUIET_SECONDS = 17  # longer than any batching window
+SLACK_SECONDS = 2  # beyond the longest batching window
 PAUSE = timedelta(minutes=15)  # longer than any visibility time-out, or patience with a job
 
 
@@ -97,10 +97,12 @@ def _kill(workers: Fleet) -> bool:
 
 def _lambda_idle(rig: Rig) -> Callable[[], bool]:
     started = time.monotonic()
+    sources = [source for fleet in rig.fleets.values() for source in fleet.function.sources]
+    quiet_seconds = max(source.window_seconds for source in sources) + SLACK_SECONDS
 
     def idle() -> bool:
         moment = time.monotonic()
         ends = (run.ended or moment for fleet in rig.fleets.values() for run in fleet.runs)
-        return moment - max(ends, default=started) > QUIET_SECONDS
+        return moment - max(ends, default=started) > quiet_seconds
 
     return idle

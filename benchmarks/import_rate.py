@@ -21,7 +21,7 @@ from forewarn.wiring import now
 from forewarn_cli.stack.project import ROOT
 
 ROWS = 20_000 if machine.QUICK else 50_000
-TURNS = 1 if machine.QUICK else 3
+TURNS = 3
 
 
 @dataclass(frozen=True)
